@@ -1,0 +1,1 @@
+"""Cron for applications that run on several machines."""

@@ -1,0 +1,1 @@
+"""Pure decisions and values: nothing here touches a database."""
