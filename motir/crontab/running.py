@@ -1,0 +1,110 @@
+"""Runs one crontab entry as cron would."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from tempfile import TemporaryFile
+from typing import IO, TypedDict, cast
+
+from motir.crontab.accounts import Account, find_account
+from motir.crontab.entry import Entry
+from motir.crontab.errors import CannotRun, CommandFailed
+from motir.domain.bounds import storable_text
+
+OUTPUT_TAIL_BYTES = 8 * 1024
+
+_DEFAULTS = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
+
+
+class CommandResult(TypedDict):
+    """`output` is the end of standard output and standard error together."""
+
+    exit_code: int
+    output: str
+
+
+def run_entry(entry: Entry) -> CommandResult:
+    """Run the command until it has exited and its output is closed. Raises `CommandFailed` unless it exits 0.
+
+    It inherits none of this process's environment. It stays in this process's group and has no timeout of
+    its own: the caller stops it, and all that it started, by killing the group.
+    """
+    # A file, because input in a pipe could block on a command that is blocked on its output.
+    with TemporaryFile() as stdin:
+        stdin.write(entry.stdin.encode())
+        stdin.seek(0)
+        with _start(entry, stdin) as process:
+            output = _tail(cast(IO[bytes], process.stdout))
+    if process.returncode:
+        raise CommandFailed(process.returncode, output)
+    return {"exit_code": process.returncode, "output": output}
+
+
+def check_runnable(entries: Iterable[Entry]) -> None:
+    """Raise `CannotRun`, naming each line with a user that this process cannot become, or no shell."""
+    problems = []
+    tried: set[str | None] = set()
+    for entry in entries:
+        try:
+            account = find_account(entry.user)
+            if account.switch and entry.user not in tried:
+                _try_becoming(account)
+                tried.add(entry.user)
+            _require_shell(_environment(entry, account))
+        except CannotRun as error:
+            problems.append(f"line {entry.line}: {error}")
+    if problems:
+        raise CannotRun("\n  ".join(["This worker cannot run every line of the crontab:", *problems]))
+
+
+def _start(entry: Entry, stdin: IO[bytes]) -> subprocess.Popen[bytes]:
+    account = find_account(entry.user)
+    environment = _environment(entry, account)
+    shell, home = environment["SHELL"], environment["HOME"]
+    try:
+        return subprocess.Popen(
+            # The shell gets the bytes of the file, whatever the worker's locale.
+            [shell, "-c", entry.command.encode()],
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={name.encode(): value.encode() for name, value in environment.items()},
+            # Service accounts often have no home.
+            cwd=home if os.path.isdir(home) else "/",
+            **account.switch,
+        )
+    except OSError as error:
+        raise CannotRun(
+            f"Cannot start the shell {shell!r} as {account.name!r} in {home!r}: {error.strerror}. "
+            f"Check the user, SHELL and HOME of line {entry.line}."
+        ) from None
+
+
+def _environment(entry: Entry, account: Account) -> dict[str, str]:
+    # As in cron, the file may replace any of these but the user's name.
+    names = {"LOGNAME": account.name, "USER": account.name}
+    return {**_DEFAULTS, "HOME": account.home, **dict(entry.environment), **names}
+
+
+def _tail(stream: IO[bytes]) -> str:
+    tail = b""
+    while chunk := stream.read(OUTPUT_TAIL_BYTES):
+        tail = (tail + chunk)[-OUTPUT_TAIL_BYTES:]
+    return storable_text(tail.decode(errors="replace"))
+
+
+def _try_becoming(account: Account) -> None:
+    # Being root proves nothing in a container that has dropped the capability.
+    try:
+        subprocess.run([_DEFAULTS["SHELL"], "-c", ":"], env={}, check=False, **account.switch)
+    except OSError as error:
+        raise CannotRun(
+            f"Cannot become the user {account.name!r}: {error.strerror}. "
+            "Run the worker as root, or as that user."
+        ) from None
+
+
+def _require_shell(environment: dict[str, str]) -> None:
+    if not shutil.which(environment["SHELL"], path=environment["PATH"]):
+        raise CannotRun(f"There is no shell {environment['SHELL']!r} here. Install it, or change SHELL.")
