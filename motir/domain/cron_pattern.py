@@ -6,10 +6,9 @@ from functools import lru_cache
 
 from cronsim import CronSim, CronSimError
 
+from motir.domain.bounds import MAX_NAME_LENGTH
 from motir.domain.cron_advice import MACROS, NEVER_FIRES, advise
 from motir.domain.errors import InvalidCron
-
-MAX_LENGTH = 255
 
 # cronsim searches 50 years ahead, and the 28 from here hold every layout of the calendar.
 _PROBE = datetime(2000, 1, 1)  # noqa: DTZ001
@@ -65,9 +64,9 @@ def parse_pattern(expression: str) -> Pattern:
     """The pattern of an expression, or `InvalidCron` with the cause and the fix."""
     if not isinstance(expression, str):
         raise InvalidCron(f"A cron expression is a string, such as '0 7 * * *', not {expression!r:.80}.")
-    if len(expression) > MAX_LENGTH:
+    if len(expression) > MAX_NAME_LENGTH:
         raise InvalidCron(
-            f"Cron expression {expression[:40]!r}... is over the limit of {MAX_LENGTH} characters. "
+            f"Cron expression {expression[:40]!r}... is over the limit of {MAX_NAME_LENGTH} characters. "
             "Shorten its lists with ranges (1-5) and steps (*/5)."
         )
     return _cached_pattern(expression)

@@ -5,9 +5,8 @@ from functools import cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
+from motir.domain.bounds import MAX_NAME_LENGTH
 from motir.domain.errors import InvalidCron, did_you_mean
-
-MAX_LENGTH = 255
 
 
 class _PackagedZone(ZoneInfo):
@@ -28,9 +27,9 @@ def load_zone(name: str) -> ZoneInfo:
 
 @cache
 def _read_zone(name: str) -> ZoneInfo:
-    if len(name) > MAX_LENGTH:
+    if len(name) > MAX_NAME_LENGTH:
         raise InvalidCron(
-            f"Time zone {name[:40]!r}... is over the limit of {MAX_LENGTH} characters. "
+            f"Time zone {name[:40]!r}... is over the limit of {MAX_NAME_LENGTH} characters. "
             "Use an IANA name, such as 'Europe/Berlin'."
         )
     # Only listed names reach the file system, so a name cannot act as a path.
