@@ -1,0 +1,1 @@
+"""Times motir beside its peers on one PostgreSQL. See `python -m benchmarks --help`."""
