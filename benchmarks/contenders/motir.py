@@ -6,9 +6,10 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import motir
 from benchmarks.starts import record_start
@@ -84,13 +85,18 @@ def _expressions(workload: Workload) -> Iterator[tuple[str, str]]:
     if not workload.mixed_schedules:
         return itertools.repeat(("{} {} {} * * *".format(*workload.cron_fields()), "UTC"))
     assert workload.instant is not None
-    zones = sorted(
-        zone for zone in available_timezones() if zone.startswith(("America/", "Asia/", "Europe/"))
-    )
-    local = {zone: datetime.fromtimestamp(workload.instant, ZoneInfo(zone)) for zone in zones}
+    names = files("tzdata").joinpath("zones").read_text().split()
+    zones = [name for name in names if name.startswith(("America/", "Asia/", "Europe/"))]
+    local = {zone: datetime.fromtimestamp(workload.instant, _load_zone(zone)) for zone in zones}
     return itertools.cycle(
         (shape.format(at, (at.hour + 12) % 24), zone) for shape in CRON_SHAPES for zone, at in local.items()
     )
+
+
+def _load_zone(name: str) -> ZoneInfo:
+    # From tzdata, as motir does: the system's rules may be older, and put a fire on another instant.
+    with files("tzdata.zoneinfo").joinpath(name).open("rb") as file:
+        return ZoneInfo.from_file(file)
 
 
 def enqueue(url: str, workload: Workload, calls: Iterable[int]) -> None:

@@ -61,12 +61,12 @@ def drain_together(bench: Bench, motir: Any, *, count: int, jobs: int) -> Readin
 
 
 def _race(name: str, title: str, workload: Workload, target: float) -> Scenario:
-    jobs = {"motir": JOBS, "pgqueuer": JOBS, "procrastinate": 1_000}
+    jobs = {"motir": JOBS, "pgqueuer": JOBS, "procrastinate": 2_000}
     entries = [Entry(who, who, partial(drain, workload=workload, jobs=jobs[who])) for who in jobs]
     return Scenario(name, title, entries, [Target(RATE, ">=", target, PEERS)])
 
 
-def _variant(name: str, jobs: int = 10_000, **changes: Any) -> Entry:
+def _variant(name: str, jobs: int = 20_000, **changes: Any) -> Entry:
     return Entry(name, "motir", partial(drain, workload=replace(Workload(), **changes), jobs=jobs))
 
 
@@ -79,15 +79,15 @@ SCENARIOS = [
         "Drain other kinds of job, 100 slots",
         [
             _variant("plain"),
-            _variant("10kb-payloads", jobs=5_000, payload_bytes=10_000),
+            _variant("10kb-payloads", jobs=10_000, payload_bytes=10_000),
             _variant("1000-job-types", job_types=1_000),
             _variant("10-queues", job_types=10, queues=10),
-            _variant("failing-twice", jobs=2_000, failing=True),
+            _variant("failing-twice", jobs=5_000, failing=True),
             _variant("async-timeout", timeout=60),
             _variant("sync-timeout", jobs=2_000, sync=True, timeout=60),
-            _variant("concurrency-limit", jobs=5_000, concurrency_limit=50),
+            _variant("concurrency-limit", jobs=10_000, concurrency_limit=50),
             # A rate that is never reached, so the figure is the cost of keeping it.
-            _variant("rate-limit", jobs=5_000, rate_limit=1_000_000),
+            _variant("rate-limit", jobs=10_000, rate_limit=1_000_000),
             Entry("four-workers", "motir", partial(drain_together, count=4, jobs=20_000)),
         ],
         first_is_baseline=True,

@@ -30,7 +30,7 @@ def burst(
     for _ in range(TRIES):
         with bench.server.database(contender) as database:
             began = time.time()
-            lead = bench.memory.get(key, 2.5 + setup_seconds * bench.scale)
+            lead = bench.memory.get(key, 1.5 + setup_seconds * bench.scale)
             instant = math.ceil(began + lead + MARGIN_SECONDS)
             workload = Workload(schedules=schedules, instant=instant, mixed_schedules=mixed)
             with idling(contender, database.url, workload) as workers:
@@ -60,7 +60,7 @@ def _peer(name: str, setup_seconds: float, first_round_only: bool = False) -> En
     return Entry(name, name, measure, first_round_only)
 
 
-_ten_thousand = partial(burst, schedules=10_000, setup_seconds=1)
+_ten_thousand = partial(burst, schedules=10_000, setup_seconds=0.5)
 
 SCENARIOS = [
     Scenario(
@@ -68,9 +68,9 @@ SCENARIOS = [
         "10,000 schedules on one instant, until the last handler starts",
         [
             Entry("motir", "motir", _ten_thousand),
-            _peer("pgqueuer", 10),
-            _peer("procrastinate", 6, first_round_only=True),
-            _peer("apscheduler", 20, first_round_only=True),
+            _peer("pgqueuer", 2),
+            _peer("procrastinate", 1, first_round_only=True),
+            _peer("apscheduler", 7),
         ],
         [Target("s", "<=", 0.1, ("pgqueuer", "procrastinate", "apscheduler"))],
     ),
@@ -78,7 +78,7 @@ SCENARIOS = [
         "fires-100k",
         "100,000 schedules on one instant, in mixed expressions and zones",
         [
-            Entry("100k-mixed", "motir", partial(burst, schedules=100_000, setup_seconds=10, mixed=True)),
+            Entry("100k-mixed", "motir", partial(burst, schedules=100_000, setup_seconds=6, mixed=True)),
             Entry("10k", "motir", _ten_thousand),
         ],
         [Target("s", "<=", 12, ("10k",))],

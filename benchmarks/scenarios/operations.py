@@ -33,6 +33,8 @@ def health(bench: Bench, motir: Any) -> Reading:
     app = bench.once("app", run_a_week)
     # A schedule is not judged before its second fire.
     later = now + timedelta(days=3)
+    if (judged := len(app.health(now=later).entries)) != schedules:
+        raise BenchmarkError(f"The health check listed {judged:,} schedules, not {schedules:,}.")
     seconds = statistics.median(timeit.repeat(lambda: app.health(now=later), number=1, repeat=3))
     return Reading({"ms": 1000 * seconds}, f"{schedules:,} schedules with {DAYS_OF_RUNS} runs each")
 
@@ -45,9 +47,7 @@ def backfill(bench: Bench, motir: Any) -> Reading:
     with bench.server.database(motir) as database:
         app, (job,) = motir.application(database.url, Workload())
         app.schedules.put("minutely", job=job, cron="* * * * *", catch_up="all")
-        seconds = timeit.timeit(
-            lambda: app.schedules.backfill("minutely", start, end), "gc.enable()", number=1
-        )
+        seconds = timeit.timeit(lambda: app.schedules.backfill("minutely", start, end), "gc.enable()", number=1)
         if (rows := database.execute("SELECT count(*) FROM motir.job_queue")) != fires:
             raise BenchmarkError(f"The backfill enqueued {rows:,} fires, not {fires:,}.")
     return Reading({"fires/s": fires / seconds}, f"{fires:,} fires")
