@@ -35,6 +35,13 @@ class EmptyRegistryError(MotirError):
 class RoutingNotConfigured(MotirError):
     """Nothing says which jobs motir should fire."""
 
+    def __str__(self) -> str:
+        return (
+            "No job is routed to motir, so nothing would ever fire. "
+            "Pass routing=motir.route_all to motir.App, "
+            "or set MOTIR_POSTGRES_JOB_IDS to the comma-separated ids of the jobs that motir fires."
+        )
+
 
 class DatabaseNotConfigured(MotirError):
     """There is no usable database URL."""
@@ -50,10 +57,6 @@ class SchemaOutOfDate(MotirError):
 
 class AppLoadError(MotirError):
     """The app that a command names cannot be loaded."""
-
-
-class JobFailed(MotirError):
-    """The job that was waited for is dead or cancelled."""
 
 
 class WaitTimeout(MotirError, TimeoutError):

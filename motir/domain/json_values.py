@@ -1,0 +1,84 @@
+"""Python values as JSON that PostgreSQL can store, within the stated limits."""
+
+import dataclasses
+import math
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from motir.domain.bounds import MAX_JSON_BYTES, MAX_JSON_DEPTH
+from motir.domain.errors import InvalidPayload
+
+_PLAIN = frozenset({str, int, bool, type(None)})
+_ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
+
+
+def _dump_model(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, round_trip=True)
+    raise TypeError(f"JSON cannot carry a value of type {type(value).__name__}; pass its id or its fields")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_dump_model).encode
+
+
+def to_json(value: Any) -> tuple[str, bool]:
+    """The value's JSON, and whether it held types that only an annotation can bring back."""
+    try:
+        rich = _inspect(value, 0)
+        data = _encode(value)
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise InvalidPayload(str(error)) from None
+    if len(data) > MAX_JSON_BYTES:
+        raise InvalidPayload(
+            f"it takes {len(data):,} bytes as JSON and the limit is 1 MiB; store it elsewhere and pass its id"
+        )
+    if b"\\u0000" in data and _ESCAPED_NUL.search(data):
+        raise InvalidPayload("PostgreSQL cannot store a NUL character; remove it, or pass bytes")
+    return data.decode(), rich
+
+
+def _inspect(value: Any, depth: int) -> bool:
+    rich = False
+    if isinstance(value, dict):
+        for key in value:
+            if type(key) is not str:
+                rich = True
+        items: Any = value.values()
+    elif isinstance(value, list | tuple):
+        items = value
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError(f"JSON has no number {value!r}; pass None or a string")
+        return False
+    elif isinstance(value, datetime) and value.utcoffset() is None:
+        raise ValueError(f"{value.isoformat()} is a naive datetime; give it a time zone")
+    elif dataclasses.is_dataclass(value):
+        rich, items = True, [getattr(value, field.name) for field in dataclasses.fields(value)]
+    else:
+        return type(value) not in _PLAIN
+    if depth > MAX_JSON_DEPTH:
+        raise ValueError(f"it is nested deeper than the limit of {MAX_JSON_DEPTH}")
+    for item in items:
+        if type(item) not in _PLAIN and _inspect(item, depth + 1):
+            rich = True
+    return rich
+
+
+def lost_type(sent: Any, received: Any) -> type | None:
+    """The type of the first part of `sent` that came back from JSON as something else."""
+    pairs: Any = ()
+    if isinstance(sent, dict) and isinstance(received, dict):
+        pairs = [*zip(sent, received, strict=False), *zip(sent.values(), received.values(), strict=False)]
+        if sent.keys() == received.keys():
+            pairs = [(value, received[key]) for key, value in sent.items()]
+        elif any(type(key) is not str for key in sent) and all(type(key) is str for key in received):
+            return next(type(key) for key in sent if type(key) is not str)
+    elif isinstance(sent, list | tuple) and isinstance(received, list | tuple):
+        pairs = zip(sent, received, strict=False)
+    elif type(sent) not in (*_PLAIN, float, dict, list, tuple):
+        flattened = type(received) in (*_PLAIN, float, dict, list)
+        return type(sent) if flattened and sent != received else None
+    return next(filter(None, (lost_type(*pair) for pair in pairs)), None)
