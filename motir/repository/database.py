@@ -1,0 +1,165 @@
+"""Connections: made at first use, never shared across a fork, and with errors that say what to do."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg2
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import DBAPIError, DisconnectionError
+from sqlalchemy.orm import Session
+
+from motir.domain.errors import DatabaseNotConfigured, DatabaseUnavailable, InvalidArgument, SchemaOutOfDate
+from motir.models import SCHEMA
+from motir.repository.job_queue import JobQueueRepository, SyncSession
+from motir.repository.urls import describe, psycopg2_url
+
+# The URL's own parameters win over these.
+CONNECT_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+    "fallback_application_name": "motir",
+    "client_encoding": "utf8",
+}
+_PING_AFTER = 0.5
+
+_READ_ONLY = "25006"
+_UNAVAILABLE = ("08", "28", "3D", "53", "57P", _READ_ONLY, "42501")
+_NO_SCHEMA = ("42P01", "3F000", "42703")
+
+
+class Database:
+    """One schema in one database."""
+
+    def __init__(self, target: str | URL | Engine, schema: str) -> None:
+        self.schema = schema
+        self._pid = os.getpid()
+        if isinstance(target, Engine):
+            if target.dialect.name != "postgresql":
+                raise DatabaseNotConfigured(f"motir needs PostgreSQL, but the Engine is for {target.name!r}.")
+            self._engine = target
+            self._autocommit: Engine = target.execution_options(isolation_level="AUTOCOMMIT")
+        else:
+            url = psycopg2_url(getattr(target, "url", target))
+            self._engine = _own_engine(url)
+            self._autocommit = _own_engine(url, isolation_level="AUTOCOMMIT")
+        self._owned = self._engine is not target
+        self.url = self._engine.url
+
+    def connect(self, *, autocommit: bool = True) -> Connection:
+        self._leave_parents_connections()
+        try:
+            return (self._autocommit if autocommit else self._engine).connect()
+        except DBAPIError as error:
+            raise self._unavailable(error) from None
+
+    def session(self) -> Session:
+        """For the user's own queries on the models."""
+        self._leave_parents_connections()
+        return Session(self._engine.execution_options(schema_translate_map={SCHEMA: self.schema}))
+
+    @contextmanager
+    def repository(
+        self, session: SyncSession | None = None, *, atomic: bool = False
+    ) -> Iterator[JobQueueRepository]:
+        """In the caller's transaction if there is one.
+
+        Else each statement commits, or with `atomic` all do.
+        """
+        try:
+            if session is not None:
+                if not isinstance(session, Connection) and not callable(getattr(session, "get_bind", None)):
+                    raise InvalidArgument(
+                        f"session must be a SQLAlchemy Session or Connection, not {session!r}."
+                    )
+                yield JobQueueRepository(session, self.schema)
+                return
+            with self.connect(autocommit=not atomic) as connection:
+                yield JobQueueRepository(connection, self.schema)
+                if atomic:
+                    connection.commit()
+        except DBAPIError as error:
+            self._explain(error, own_connection=session is None)
+            raise
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """For work on a connection from `connect`."""
+        try:
+            yield
+        except DBAPIError as error:
+            self._explain(error, own_connection=True)
+            raise
+
+    def for_listening(self, url: str | None) -> "Database":
+        """Notifications are read through psycopg2, whatever driver the application's Engine has."""
+        same = url is None and self._engine.driver == "psycopg2"
+        return self if same else Database(url or self.url, self.schema)
+
+    def out_of_date(self, cause: str) -> SchemaOutOfDate:
+        option = "" if self.schema == SCHEMA else f" --schema {self.schema!r}"
+        return SchemaOutOfDate(
+            f"{cause} in schema {self.schema!r} of {describe(self.url)}. Run: motir migrate{option}"
+        )
+
+    def close(self) -> None:
+        if self._owned:
+            self._leave_parents_connections()
+            self._engine.dispose()
+            self._autocommit.dispose()
+
+    def _explain(self, error: DBAPIError, *, own_connection: bool) -> None:
+        code = sqlstate(error.orig)
+        if code in _NO_SCHEMA:
+            raise self.out_of_date("motir's tables are missing or out of date") from None
+        # The caller's code knows what to do about errors of its own connection.
+        if own_connection and (error.connection_invalidated or code.startswith(_UNAVAILABLE)):
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: DBAPIError) -> DatabaseUnavailable:
+        cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
+        return DatabaseUnavailable(
+            f"Cannot use the database {describe(self.url)}: {cause}. Check the URL, "
+            "and that the server is up."
+        )
+
+    def _leave_parents_connections(self) -> None:
+        if self._pid != os.getpid():
+            self._engine.dispose(close=False)
+            self._autocommit.dispose(close=False)
+            self._pid = os.getpid()
+
+
+def sqlstate(error: BaseException | None) -> str:
+    return str(getattr(error, "pgcode", None) or getattr(error, "sqlstate", None) or "")
+
+
+def _own_engine(url: URL, **options: Any) -> Engine:
+    defaults = {name: value for name, value in CONNECT_DEFAULTS.items() if name not in url.query}
+    engine = create_engine(
+        url, connect_args=defaults, hide_parameters=True, use_native_hstore=False, **options
+    )
+
+    @event.listens_for(engine, "checkout")
+    def ping_if_idle(connection: Any, record: Any, _: Any) -> None:
+        # A ping before every use would nearly double the cost of an enqueue.
+        now = time.monotonic()
+        idle, record.info["used"] = now - record.info.get("used", now), now
+        if idle > _PING_AFTER:
+            try:
+                engine.dialect.do_ping(connection)
+            except psycopg2.Error as error:
+                raise DisconnectionError from error
+
+    @event.listens_for(engine, "handle_error")
+    def leave_a_standby(context: ExceptionContext) -> None:
+        if sqlstate(context.original_exception) == _READ_ONLY:
+            context.is_disconnect = True
+
+    return engine

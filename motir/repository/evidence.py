@@ -1,0 +1,103 @@
+"""What health is judged on."""
+
+from collections.abc import Collection
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from sqlalchemy import exists, false, func, select, true
+
+from motir.domain.health import Evidence, UnclaimedBacklog
+from motir.domain.results import SCHEDULED
+from motir.domain.states import JobState, RunStatus, Stage
+from motir.repository.sql import (
+    NOW,
+    TEXT,
+    Expression,
+    Query,
+    Subject,
+    among,
+    array_literal,
+    batch,
+    in_state,
+    known_jobs,
+    leases,
+    ledger,
+    paused_queues,
+    queue,
+    schedules,
+    word,
+)
+
+
+@cache
+def _evidence() -> Query:
+    """Four index probes for each schedule, whatever the size of the ledger."""
+    schedule, run, job = schedules.c, ledger.c, queue.c
+
+    def last_run(name: str, *where: Expression) -> Any:
+        rows = select(run.started_at, run.finished_at, run.scheduled_for)
+        rows = rows.where(run.event_name == word(SCHEDULED) + schedule.id, *where)
+        return rows.order_by(run.started_at.desc()).limit(word(1)).lateral(name)
+
+    def last_fire(name: str, *states: JobState) -> Any:
+        rows = select(job.scheduled_for, job.state).where(
+            job.schedule_id == schedule.id, job.scheduled_for >= schedule.created_at, in_state(queue, *states)
+        )
+        return rows.order_by(job.scheduled_for.desc()).limit(word(1)).lateral(name)
+
+    started, success = last_run("started"), last_run("success", run.status == word(RunStatus.SUCCEEDED))
+    ended, done = last_fire("ended", JobState.SUCCEEDED, JobState.DEAD), last_fire("done", JobState.SUCCEEDED)
+    running = (
+        select(job.schedule_id, func.max(job.started_at).label("started_at"))
+        .where(in_state(queue, JobState.RUNNING))
+        .group_by(job.schedule_id)
+        .subquery("running")
+    )
+    source = schedules.outerjoin(known_jobs, known_jobs.c.job_id == schedule.job_id)
+    source = source.outerjoin(running, running.c.schedule_id == schedule.id)
+    for probe in (started, success, ended, done):
+        source = source.outerjoin(probe, true())
+    return select(
+        *(schedule[name] for name in ("id", "job_id", "cron", "timezone", "jitter", "deadline")),
+        schedule.paused_at.is_not(None),
+        func.coalesce(known_jobs.c.routed, true()),
+        schedule.created_at,
+        func.greatest(schedule.active_since, known_jobs.c.unrouted_at),
+        func.greatest(started.c.started_at, running.c.started_at),
+        success.c.finished_at,
+        func.greatest(done.c.scheduled_for, func.coalesce(success.c.scheduled_for, success.c.started_at)),
+        func.coalesce(ended.c.state == word(JobState.DEAD), false()),
+    ).select_from(source)
+
+
+class HealthEvidence(Subject):
+    """Reads that need no live worker."""
+
+    def of_schedules(self, ids: Collection[str] | None = None) -> list[Evidence]:
+        """In order of id; all schedules unless some are named."""
+        statement = _evidence().order_by(schedules.c.id)
+        if ids is not None:
+            statement = statement.where(among(schedules.c.id, select(batch("wanted", {"ids": TEXT}))))
+        return [Evidence._make(row) for row in self._run(statement, ids=array_literal(ids or ())).all()]
+
+    def unclaimed(self, due_before: datetime, now: datetime) -> list[UnclaimedBacklog]:
+        job = queue.c
+        waiting = (
+            select(job.queue, job.job_id, func.count().label("count"), func.min(job.run_at).label("oldest"))
+            .where(
+                in_state(queue, JobState.PENDING),
+                job.stage.in_([word(stage) for stage in Stage]),
+                job.run_at < due_before,
+            )
+            .group_by(job.queue, job.job_id)
+            .subquery()
+        )
+        served = exists().where(
+            leases.c.expires_at > NOW,
+            leases.c.job_ids.has_key(waiting.c.job_id),
+            leases.c.queues.is_(None) | leases.c.queues.has_key(waiting.c.queue),
+        )
+        paused = exists().where(paused_queues.c.name == waiting.c.queue)
+        statement = select(waiting).where(~served, ~paused).order_by(waiting.c.oldest)
+        return [UnclaimedBacklog(*row) for row in self._run(statement, now=now)]
