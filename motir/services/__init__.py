@@ -1,0 +1,1 @@
+"""Use cases: the domain's decisions, applied through the repository."""
