@@ -52,7 +52,9 @@ def parse_arguments() -> argparse.Namespace:
         help="only these contenders or entries",
     )
     add("--scale", type=float, default=1, help="multiply the sizes by this, for a smoke run")
-    add("--json", type=Path, metavar="FILE", help="save readings as they come, keeping other scenarios' in it")
+    add(
+        "--json", type=Path, metavar="FILE", help="save readings as they come, keeping other scenarios' in it"
+    )
     add("--svg", type=Path, metavar="FILE", help="draw the selected scenarios")
     add("--no-run", action="store_true", help="report and draw what --json already holds")
     arguments = parser.parse_args()

@@ -76,7 +76,9 @@ def _private_url() -> Iterator[str]:
         embedded = EmbeddedServer(Path(directory))
         try:
             with embedded, closing(Database(embedded.url)) as database:
-                if database.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'pg_stat_statements'"):
+                if database.execute(
+                    "SELECT 1 FROM pg_available_extensions WHERE name = 'pg_stat_statements'"
+                ):
                     database.execute("ALTER SYSTEM SET shared_preload_libraries = 'pg_stat_statements'")
                     # Its settings exist only once it is preloaded.
                     embedded.stop()

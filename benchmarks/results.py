@@ -44,7 +44,9 @@ class Result:
 
     @property
     def metrics(self) -> list[str]:
-        return list({metric: None for rounds in self.readings.values() for r in rounds for metric in r.values})
+        return list(
+            {metric: None for rounds in self.readings.values() for r in rounds for metric in r.values}
+        )
 
     def figures(self, entry: str, metric: str) -> Series | None:
         rounds = [reading for reading in self.readings[entry] if metric in reading.values]

@@ -61,4 +61,6 @@ class Starts:
         for name in os.listdir(self._directory):
             if name.endswith(".starts") and name not in self._maps:
                 self._maps[name] = _map(self._directory / name)
-        return [times[: bisect_left(times, True, key=lambda start: not start)] for times in self._maps.values()]
+        return [
+            times[: bisect_left(times, True, key=lambda start: not start)] for times in self._maps.values()
+        ]

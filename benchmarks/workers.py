@@ -31,7 +31,9 @@ class Workers:
         environment = os.environ | environment | {starts.VARIABLE: str(self._directory)}
         with self._log.open("ab") as log:
             self._parents.append(
-                psutil.Popen(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                psutil.Popen(
+                    command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
             )
 
     def kill(self) -> None:

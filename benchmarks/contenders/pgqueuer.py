@@ -66,7 +66,9 @@ def enqueue(url: str, workload: Workload, calls: Iterable[int]) -> None:
 def work() -> None:
     workload = Workload.from_environment()
     # Half the slots is the largest batch that it accepts, and the fastest. A pool is no faster.
-    settings = {"max_concurrent_tasks": workload.slots, "batch_size": workload.slots // 2} if workload.slots else {}
+    settings = (
+        {"max_concurrent_tasks": workload.slots, "batch_size": workload.slots // 2} if workload.slots else {}
+    )
 
     async def run() -> None:
         async with _driver(os.environ["DATABASE_URL"]) as driver:

@@ -47,7 +47,9 @@ def backfill(bench: Bench, motir: Any) -> Reading:
     with bench.server.database(motir) as database:
         app, (job,) = motir.application(database.url, Workload())
         app.schedules.put("minutely", job=job, cron="* * * * *", catch_up="all")
-        seconds = timeit.timeit(lambda: app.schedules.backfill("minutely", start, end), "gc.enable()", number=1)
+        seconds = timeit.timeit(
+            lambda: app.schedules.backfill("minutely", start, end), "gc.enable()", number=1
+        )
         if (rows := database.execute("SELECT count(*) FROM motir.job_queue")) != fires:
             raise BenchmarkError(f"The backfill enqueued {rows:,} fires, not {fires:,}.")
     return Reading({"fires/s": fires / seconds}, f"{fires:,} fires")

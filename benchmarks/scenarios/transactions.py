@@ -61,7 +61,9 @@ def transactions(bench: Bench, motir: Any, *, settings: dict[str, Any], always: 
     with bench.server.database(motir) as database:
         database.execute("CREATE TABLE purchase (id bigserial PRIMARY KEY, amount integer)")
         ready = manager.Barrier(PROCESSES * THREADS)
-        clients = [pool.submit(_client, database.url, settings, always, seconds, ready) for _ in range(PROCESSES)]
+        clients = [
+            pool.submit(_client, database.url, settings, always, seconds, ready) for _ in range(PROCESSES)
+        ]
         durations = [duration for client in clients for duration in client.result()]
     return Reading(
         {"transactions/s": len(durations) / seconds, "p99 ms": 1000 * percentile(durations, 99)},

@@ -1,0 +1,5 @@
+"""`python -m motir`."""
+
+from motir.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Wiring: what an application holds, and how a command or a child process finds it."""

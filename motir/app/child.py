@@ -1,0 +1,26 @@
+"""The program that a worker's child processes run."""
+
+import sys
+from contextlib import ExitStack
+
+import msgspec
+
+from motir.app.loading import opened
+from motir.app.source import Source
+from motir.domain.registry import Registry
+from motir.worker.child import run_child
+
+
+def main() -> None:
+    with ExitStack() as stack:
+
+        def load(recipe: bytes) -> Registry:
+            source = msgspec.msgpack.decode(recipe, type=Source)
+            sys.path[:] = source.sys_path
+            return stack.enter_context(opened(source)).registry
+
+        run_child(load)
+
+
+if __name__ == "__main__":
+    main()
