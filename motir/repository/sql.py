@@ -23,6 +23,7 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    and_,
     any_,
     bindparam,
     cast,
@@ -100,11 +101,12 @@ NOW: Expression = func.coalesce(param("now", TIME), func.statement_timestamp(), 
 
 
 def in_state(table: Any, *states: JobState) -> Expression:
-    return as_type(Expression, table.c.state.in_([word(state) for state in states]))
+    state: Expression = table.c.state
+    return state.in_([word(one) for one in states])
 
 
 def pending_at(table: Any, stage: Stage) -> Expression:
-    return in_state(table, JobState.PENDING) & (table.c.stage == word(stage))
+    return and_(in_state(table, JobState.PENDING), table.c.stage == word(stage))
 
 
 def array_param(name: str, kind: Kind) -> Expression:
@@ -144,7 +146,7 @@ def listed(value: Expression, name: str) -> Expression:
 
 def among(value: Expression, rows: Query) -> Expression:
     """Like IN, but always by index, whatever the statistics say."""
-    return as_type(Expression, value == any_(func.array(rows.scalar_subquery())))
+    return value == any_(func.array(rows.scalar_subquery()))
 
 
 def first(rows: Query, count: Expression) -> Query:
