@@ -12,10 +12,13 @@ from motir.domain.clock import as_utc
 from motir.domain.job_spec import JobDefaults
 from motir.domain.results import EnqueueResult
 from motir.repository.admission import Admission
+from motir.repository.browsing import Browsing
+from motir.repository.census import Census
 from motir.repository.claiming import Claiming
 from motir.repository.declarations import Declarations
 from motir.repository.enqueueing import Enqueueing
 from motir.repository.evidence import HealthEvidence
+from motir.repository.examining import Examining
 from motir.repository.fires import FireRows, Fires
 from motir.repository.job_records import JobRecords
 from motir.repository.leasing import Leasing
@@ -25,6 +28,7 @@ from motir.repository.schedule_store import ScheduleStore
 from motir.repository.settling import Settling
 from motir.repository.sql import Subject
 from motir.repository.surveying import Surveying
+from motir.repository.suspects import Suspects
 from motir.repository.ticking import Ticking
 
 SyncSession = Session | scoped_session[Any] | Connection
@@ -57,6 +61,10 @@ class JobQueueRepository:
     pruning = _Part(Pruning)
     jobs = _Part(JobRecords)
     evidence = _Part(HealthEvidence)
+    suspects = _Part(Suspects)
+    census = _Part(Census)
+    browsing = _Part(Browsing)
+    examining = _Part(Examining)
     notifications = _Part(Notifications)
 
     def __init__(self, session: SyncSession, schema: str = "motir") -> None:
