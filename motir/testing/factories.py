@@ -8,7 +8,7 @@ and `Factory.build()` saves nothing.
 # mypy: allow-untyped-calls
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from factory.alchemy import SQLAlchemyModelFactory
 from factory.declarations import LazyAttribute, LazyFunction, Sequence
@@ -21,15 +21,18 @@ from motir.models import JobQueue, JobRun, ScheduledJobDefinition
 if TYPE_CHECKING:
     from motir.app.application import App
 
-Model = TypeVar("Model")
-
 _JOB_ID = "test.job"
 # Far above the ids of real rows, so that a run without a job joins none by accident.
 _NO_SUCH_JOB = 10**15
 _UNFINISHED = (JobState.PENDING, JobState.RUNNING)
 
 
-class _RowFactory(SQLAlchemyModelFactory[Model]):
+def _now(row: Any) -> datetime:
+    app: App | None = getattr(row, "app", None)
+    return app.clock.now() if app else datetime.now(UTC)
+
+
+class _RowFactory(SQLAlchemyModelFactory):  # type: ignore[type-arg]  # generic only to type checkers
     class Meta:
         abstract = True
         sqlalchemy_session_persistence = "flush"
@@ -51,7 +54,7 @@ class _RowFactory(SQLAlchemyModelFactory[Model]):
         return cls._save(model_class, session, (), columns)
 
 
-class JobQueueFactory(_RowFactory[JobQueue]):
+class JobQueueFactory(_RowFactory):
     """A pending job, due now. Other columns follow `state`, `scheduled_for` and `run_at` unless given."""
 
     class Meta:
@@ -66,7 +69,7 @@ class JobQueueFactory(_RowFactory[JobQueue]):
     scheduled_for = None
     schedule_id = LazyAttribute(lambda row: row.scheduled_for and row.job_id)
     event_name = LazyAttribute(lambda row: row.schedule_id and f"scheduled.{row.schedule_id}")
-    run_at = LazyAttribute(lambda row: row.scheduled_for or datetime.now(UTC))
+    run_at = LazyAttribute(lambda row: row.scheduled_for or _now(row))
     created_at = LazyAttribute(lambda row: row.run_at)
     attempts = LazyAttribute(lambda row: int(row.state not in (JobState.PENDING, JobState.CANCELLED)))
     started_at = LazyAttribute(lambda row: row.run_at if row.attempts else None)
@@ -75,7 +78,7 @@ class JobQueueFactory(_RowFactory[JobQueue]):
     token = LazyAttribute(lambda row: 1 if row.state == JobState.RUNNING else None)
 
 
-class JobRunFactory(_RowFactory[JobRun]):
+class JobRunFactory(_RowFactory):
     """A successful first attempt. With `job=`, a saved JobQueue row, it is an attempt of that job."""
 
     class Meta:
@@ -91,11 +94,11 @@ class JobRunFactory(_RowFactory[JobRun]):
     scheduled_for = LazyAttribute(lambda run: run.job and run.job.scheduled_for)
     attempt = 1
     status = RunStatus.SUCCEEDED.value
-    started_at = LazyAttribute(lambda run: run.job.run_at if run.job else datetime.now(UTC))
+    started_at = LazyAttribute(lambda run: run.job.run_at if run.job else _now(run))
     finished_at = LazyAttribute(lambda run: run.started_at)
 
 
-class ScheduledJobDefinitionFactory(_RowFactory[ScheduledJobDefinition]):
+class ScheduledJobDefinitionFactory(_RowFactory):
     """An hourly run-time schedule that no tick has planned yet."""
 
     class Meta:
