@@ -51,6 +51,7 @@ class UnclaimedBacklog:
     job_id: str
     count: int
     oldest: datetime
+    capped: bool = False  # counting stopped early, so there may be more
 
 
 @dataclass(frozen=True, slots=True)

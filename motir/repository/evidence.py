@@ -5,14 +5,17 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import exists, false, func, select, true
+from sqlalchemy import Subquery, cast, exists, false, func, select, true, union_all
 
 from motir.domain.health import Evidence, UnclaimedBacklog
 from motir.domain.results import SCHEDULED
 from motir.domain.states import JobState, RunStatus, Stage
+from motir.repository.scans import MOST, bounded, ready_in_each_queue, waiting
 from motir.repository.sql import (
+    INT,
     NOW,
     TEXT,
+    TIME,
     Expression,
     Query,
     Subject,
@@ -23,11 +26,14 @@ from motir.repository.sql import (
     known_jobs,
     leases,
     ledger,
+    param,
     paused_queues,
     queue,
     schedules,
     word,
 )
+
+MOST_WAITING = 20_000
 
 
 @cache
@@ -71,6 +77,36 @@ def _evidence() -> Query:
     ).select_from(source)
 
 
+@cache
+def _unclaimed() -> Query:
+    job = queue.c
+    columns, long_due = [job.queue, job.job_id, job.run_at], job.run_at < param("due_before", TIME)
+
+    def counted(rows: Subquery, *scan: Expression) -> Query:
+        return select(
+            rows.c.queue,
+            rows.c.job_id,
+            func.count().label("jobs"),
+            func.min(rows.c.run_at).label("oldest"),
+            (func.sum(func.count()).over(partition_by=scan or None) >= MOST).label("capped"),
+        ).group_by(rows.c.queue, rows.c.job_id)
+
+    ready = ready_in_each_queue(columns, long_due)
+    held = [bounded(waiting(stage, columns, long_due)) for stage in Stage if stage is not Stage.READY]
+    group = union_all(counted(ready, ready.c.queue), *map(counted, held)).subquery().c
+    served = exists().where(
+        leases.c.expires_at > NOW,
+        leases.c.job_ids.has_key(group.job_id),
+        leases.c.queues.is_(None) | leases.c.queues.has_key(group.queue),
+    )
+    paused = exists().where(paused_queues.c.name == group.queue)
+    oldest = func.min(group.oldest)
+    totals = select(
+        group.queue, group.job_id, cast(func.sum(group.jobs), INT), oldest, func.bool_or(group.capped)
+    )
+    return totals.where(~served, ~paused).group_by(group.queue, group.job_id).order_by(oldest)
+
+
 class HealthEvidence(Subject):
     """Reads that need no live worker."""
 
@@ -82,22 +118,6 @@ class HealthEvidence(Subject):
         return [Evidence._make(row) for row in self._run(statement, ids=array_literal(ids or ())).all()]
 
     def unclaimed(self, due_before: datetime, now: datetime) -> list[UnclaimedBacklog]:
-        job = queue.c
-        waiting = (
-            select(job.queue, job.job_id, func.count().label("count"), func.min(job.run_at).label("oldest"))
-            .where(
-                in_state(queue, JobState.PENDING),
-                job.stage.in_([word(stage) for stage in Stage]),
-                job.run_at < due_before,
-            )
-            .group_by(job.queue, job.job_id)
-            .subquery()
-        )
-        served = exists().where(
-            leases.c.expires_at > NOW,
-            leases.c.job_ids.has_key(waiting.c.job_id),
-            leases.c.queues.is_(None) | leases.c.queues.has_key(waiting.c.queue),
-        )
-        paused = exists().where(paused_queues.c.name == waiting.c.queue)
-        statement = select(waiting).where(~served, ~paused).order_by(waiting.c.oldest)
-        return [UnclaimedBacklog(*row) for row in self._run(statement, now=now)]
+        """Read from the head of each queue, which is where the jobs that nobody claims gather."""
+        result = self._run(_unclaimed(), due_before=due_before, now=now, most=MOST_WAITING)
+        return [UnclaimedBacklog(*row) for row in result]

@@ -104,7 +104,7 @@ def _rewrite() -> Executable:
     return select(written.c.id).add_cte(insert_drops(written))
 
 
-def _views() -> Query:
+def views() -> Query:
     schedule = schedules.c
     derived = {
         "declared": schedule.digest.is_not(None),
@@ -152,7 +152,7 @@ class ScheduleStore(Subject):
         return bool(self._run(delete(schedules).where(schedules.c.id == id).add_cte(forgotten)).rowcount)
 
     def get(self, id: str) -> Schedule | None:
-        row = self._run(_views().where(schedules.c.id == id)).first()
+        row = self._run(views().where(schedules.c.id == id)).first()
         return Schedule(*row) if row else None
 
     def any_for(self, job_ids: Collection[str]) -> bool:
@@ -161,7 +161,7 @@ class ScheduleStore(Subject):
 
     def page(self, after: str | None, limit: int | None, **equal: str | None) -> list[Schedule]:
         """In order of id."""
-        statement = _views().where(*(schedules.c[name] == value for name, value in equal.items() if value))
+        statement = views().where(*(schedules.c[name] == value for name, value in equal.items() if value))
         if after is not None:
             statement = statement.where(schedules.c.id > after)
         return [Schedule(*row) for row in self._run(statement.order_by(schedules.c.id).limit(limit))]
