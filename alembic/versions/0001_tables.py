@@ -150,6 +150,7 @@ def upgrade(op: Operations, schema: str) -> None:
         *(required(name, sa.Integer) for name in ("pid", "concurrency")),
         *optional(JSONB, "queues"),
         *(required(name, JSONB) for name in ("job_ids", "digests")),
+        *optional(NAME, "machine_zone"),
         *(required(name, TIME) for name in ("started_at", "renewed_at", "expires_at")),
         schema=schema,
     )

@@ -1,12 +1,14 @@
 """The app: a registry of jobs, wired to one schema of one database."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
 from motir.app.job import Job
-from motir.app.source import Source
+from motir.app.source import IN_CHILD, Source
 from motir.domain.bounds import Label, check_name, check_schema
 from motir.domain.clock import Clock, Duration, as_utc
 from motir.domain.enqueue_options import job_row, options_row
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
     from sqlalchemy.orm import Session
 
+    from motir.app.crontabs import Crontabs
     from motir.app.wiring import Wiring
     from motir.domain.health import Health
     from motir.repository.database import Database
@@ -69,6 +72,7 @@ class App:
         self.trace_context: Callable[[], str | None] = lambda: None
         self._target, self._clock, self._notify = url, clock, notify
         self._wiring: Wiring | None = None
+        self._crontabs: Crontabs | None = None
 
     def job(
         self,
@@ -118,6 +122,11 @@ class App:
             return Job(spec, lambda: self._wired.enqueuer)
 
         return declare
+
+    def load_crontab(self, path: str | os.PathLike[str], *, system: bool = False) -> None:
+        """Declare each line of a crontab file as a scheduled job. `system` expects a user column."""
+        if not IN_CHILD.get():
+            self.crontabs.load(path, system=system)
 
     def on_startup(self, hook: Hook) -> Hook:
         """Call it, sync or async, in each process that runs handlers, before the first."""
@@ -177,6 +186,15 @@ class App:
         """For motir's own command line, dashboard and test kit."""
         return self._wired.database()
 
+    @property
+    def crontabs(self) -> "Crontabs":
+        """For motir's own child processes."""
+        if self._crontabs is None:
+            from motir.app.crontabs import Crontabs
+
+            self._crontabs = Crontabs(self.registry)
+        return self._crontabs
+
     def health(self, now: datetime | None = None) -> "Health":
         """Whether each schedule runs and each backlog is served. It needs no live worker."""
         from motir.services.health import check_health
@@ -222,13 +240,14 @@ class App:
         if checked.processes and source is None:
             raise InvalidArgument('Child processes must import the app. Pass source="module:app" as well.')
         source = Source(source) if isinstance(source, str) else source
+        lines = self._crontabs.hand_to_worker() if self._crontabs else b""
         return Worker(
             self._wired.database,
             self.registry,
             self.clock,
             self.routing,
             checked,
-            launch=source.launch() if source and checked.processes else None,
+            launch=replace(source, crontab_lines=lines).launch() if source and checked.processes else None,
             require_schedules=self.require_schedules,
         )
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import msgspec
 
 from motir.app.loading import opened
-from motir.app.source import Source
+from motir.app.source import IN_CHILD, Source
 from motir.domain.registry import Registry
 from motir.worker.child import run_child
 
@@ -17,7 +17,10 @@ def main() -> None:
         def load(recipe: bytes) -> Registry:
             source = msgspec.msgpack.decode(recipe, type=Source)
             sys.path[:] = source.sys_path
-            return stack.enter_context(opened(source)).registry
+            importing = IN_CHILD.set(True)
+            app = stack.enter_context(opened(source))
+            IN_CHILD.reset(importing)
+            return app.registry
 
         run_child(load)
 

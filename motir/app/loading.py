@@ -21,7 +21,9 @@ _FORMS = "Name it as module:attribute or path/to/file.py[:attribute]."
 @contextmanager
 def opened(source: Source) -> Iterator[App]:
     """The source's app, with its overrides in force."""
-    app = load_app(source.app)
+    app = App() if source.app is None else load_app(source.app)
+    if source.crontab_lines:
+        app.crontabs.inherit(source.crontab_lines)
     if source.log_level:
         configure_logging(source.log_level, source.log_format)
     with app.override(url=source.url, schema=source.schema):

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from motir.cli import options
 from motir.cli.options import LogFormat, LogLevel
-from motir.cli.worker import exit_quietly_on_signals, split_queues
+from motir.cli.worker import exit_quietly_on_signals, loaded_with_crontabs, split_queues
 
 log = logging.getLogger("motir.dev")
 
 
 def dev(
-    app: options.AppName,
+    app: options.AppName = None,
+    crontab: options.Crontabs = None,
+    system: options.System = False,
     concurrency: options.Concurrency = 10,
     queues: options.Queues = None,
     processes: options.Processes = 1,
@@ -24,14 +26,13 @@ def dev(
 ) -> None:
     """Start a private PostgreSQL in .motir/, migrate it and run a worker, until Ctrl-C. Data is kept."""
     exit_quietly_on_signals()
-    from motir.app.loading import opened
     from motir.app.source import Source
     from motir.app.wiring import DEV_DIRECTORY
     from motir.embedded import EmbeddedServer
 
     source = Source(app, log_level=log_level.value, log_format=log_format.value)
     with (
-        opened(source) as loaded,
+        loaded_with_crontabs(source, crontab, system) as loaded,
         EmbeddedServer(Path.cwd() / DEV_DIRECTORY) as server,
         loaded.override(url=server.url),
     ):

@@ -24,8 +24,13 @@ Url = Annotated[
 Schema = Annotated[str, typer.Option(help="The PostgreSQL schema that holds motir's tables.")]
 
 AppName = Annotated[
-    str, typer.Argument(metavar="APP", help="module:attribute, or path/to/file.py[:attribute].")
+    str | None,
+    typer.Argument(metavar="[APP]", help="module:attribute or path/to/file.py. Optional with --crontab."),
 ]
+Crontabs = Annotated[
+    list[str] | None, typer.Option("--crontab", metavar="FILE", help="Run this crontab's lines. Repeatable.")
+]
+System = Annotated[bool, typer.Option("--system", help="The crontab has a user column, as in /etc/cron.d.")]
 Concurrency = Annotated[int, typer.Option(help="Jobs that run at once.")]
 Queues = Annotated[str | None, typer.Option(help="Comma-separated queues to serve. Default: all.")]
 Processes = Annotated[int, typer.Option(min=1, help="Child processes that share the slots.")]

@@ -1,17 +1,29 @@
 """`motir worker`."""
 
+import logging
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from motir.cli import options
 from motir.cli.options import LogFormat, LogLevel
+from motir.domain.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from motir.app.application import App
+    from motir.app.source import Source
+
+log = logging.getLogger("motir.worker")
 
 
 def worker(
-    app: options.AppName,
+    app: options.AppName = None,
+    crontab: options.Crontabs = None,
+    system: options.System = False,
     concurrency: options.Concurrency = 10,
     queues: options.Queues = None,
     processes: options.Processes = 1,
@@ -33,17 +45,20 @@ def worker(
         typer.Option(envvar="MOTIR_LISTEN_URL", help="A direct connection for LISTEN, past a pooler."),
     ] = None,
     schema: Annotated[str | None, typer.Option(help="The schema, in place of the app's own.")] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve /healthz and /metrics on this port.")
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address that the metrics port is on.")] = "127.0.0.1",
     log_format: options.Format = LogFormat.TEXT,
     log_level: options.Level = LogLevel.INFO,
 ) -> None:
     """Fire schedules and run jobs until SIGTERM or Ctrl-C. Start as many as you like."""
     exit_quietly_on_signals()
-    from motir.app.loading import opened
     from motir.app.source import Source
 
     source = Source(app, url, schema, log_level.value, log_format.value)
-    with opened(source) as loaded:
-        loaded.worker(
+    with loaded_with_crontabs(source, crontab, system) as loaded, ExitStack() as stack:
+        made = loaded.worker(
             source=source,
             concurrency=concurrency,
             queues=split_queues(queues),
@@ -55,7 +70,33 @@ def worker(
             max_jobs_per_process=max_jobs_per_process,
             max_memory_mb=max_memory_mb,
             listen_url=listen_url,
-        ).run()
+        )
+        if metrics_port is not None:
+            from motir.monitoring import serve
+
+            address = stack.enter_context(serve(loaded, made, metrics_port, metrics_host))
+            log.info("Monitoring: %s/healthz and /metrics", address)
+        made.run()
+
+
+@contextmanager
+def loaded_with_crontabs(source: "Source", crontabs: list[str] | None, system: bool) -> Iterator["App"]:
+    from motir.app.loading import opened
+
+    if not crontabs and source.app is None:
+        raise InvalidArgument(
+            "There is nothing to run. Name an app (myapp.jobs:app), or pass --crontab FILE."
+        )
+    if not crontabs and system:
+        raise InvalidArgument("--system says how to read a crontab. Pass --crontab FILE as well.")
+    with opened(source) as app:
+        for path in crontabs or ():
+            app.load_crontab(path, system=system)
+        if crontabs and not app.registry.jobs:
+            raise InvalidArgument(
+                f"The crontab {crontabs[0]!r} has no job line, so nothing would run. Add one."
+            )
+        yield app
 
 
 def split_queues(queues: str | None) -> list[str] | None:

@@ -23,4 +23,4 @@ class CommandFailed(MotirError):
         code = self.exit_code
         ending = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
         output = f"Its output ends:\n{self.output}" if self.output else "It printed nothing."
-        return f"The command {ending}. {output}"
+        return f"The command {ending}.\n{output}"

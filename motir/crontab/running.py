@@ -2,8 +2,12 @@
 
 import os
 import shutil
+import signal
 import subprocess
-from collections.abc import Iterable
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO, TypedDict, cast
 
@@ -24,17 +28,20 @@ class CommandResult(TypedDict):
     output: str
 
 
-def run_entry(entry: Entry) -> CommandResult:
+def run_entry(entry: Entry, should_stop: Callable[[], bool] | None = None) -> CommandResult:
     """Run the command until it has exited and its output is closed. Raises `CommandFailed` unless it exits 0.
 
     It inherits none of this process's environment. It stays in this process's group and has no timeout of
-    its own: the caller stops it, and all that it started, by killing the group.
+    its own: the caller stops it, and all that it started, by killing the group. With `should_stop` it gets a
+    group of its own, which is killed once that returns true.
     """
     # A file, because input in a pipe could block on a command that is blocked on its output.
     with TemporaryFile() as stdin:
         stdin.write(entry.stdin.encode())
         stdin.seek(0)
-        with _start(entry, stdin) as process:
+        with _start(entry, stdin, own_group=should_stop is not None) as process:
+            if should_stop:
+                threading.Thread(target=_kill_on_request, args=[process, should_stop], daemon=True).start()
             output = _tail(cast(IO[bytes], process.stdout))
     if process.returncode:
         raise CommandFailed(process.returncode, output)
@@ -58,7 +65,7 @@ def check_runnable(entries: Iterable[Entry]) -> None:
         raise CannotRun("\n  ".join(["This worker cannot run every line of the crontab:", *problems]))
 
 
-def _start(entry: Entry, stdin: IO[bytes]) -> subprocess.Popen[bytes]:
+def _start(entry: Entry, stdin: IO[bytes], *, own_group: bool) -> subprocess.Popen[bytes]:
     account = find_account(entry.user)
     environment = _environment(entry, account)
     shell, home = environment["SHELL"], environment["HOME"]
@@ -72,6 +79,7 @@ def _start(entry: Entry, stdin: IO[bytes]) -> subprocess.Popen[bytes]:
             env={name.encode(): value.encode() for name, value in environment.items()},
             # Service accounts often have no home.
             cwd=home if os.path.isdir(home) else "/",
+            start_new_session=own_group,
             **account.switch,
         )
     except OSError as error:
@@ -79,6 +87,15 @@ def _start(entry: Entry, stdin: IO[bytes]) -> subprocess.Popen[bytes]:
             f"Cannot start the shell {shell!r} as {account.name!r} in {home!r}: {error.strerror}. "
             f"Check the user, SHELL and HOME of line {entry.line}."
         ) from None
+
+
+def _kill_on_request(process: subprocess.Popen[bytes], should_stop: Callable[[], bool]) -> None:
+    while process.returncode is None:
+        if should_stop():
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            return
+        time.sleep(0.05)
 
 
 def _environment(entry: Entry, account: Account) -> dict[str, str]:

@@ -16,6 +16,9 @@ class Registry:
 
     def __init__(self) -> None:
         self.jobs: dict[str, JobSpec] = {}
+        #: The ids of the jobs that are crontab lines, and this machine's zone if any of them is read in it.
+        self.commands: set[str] = set()
+        self.machine_zone: str | None = None
         self.on_startup: list[Callable[[], Any]] = []
         self.on_shutdown: list[Callable[[], Any]] = []
         self.around_run: list[Callable[[Run], AbstractContextManager[Any]]] = []

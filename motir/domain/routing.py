@@ -19,6 +19,11 @@ def routed_to_engine(job_id: str) -> bool:
     return job_id in listed_job_ids()
 
 
+def routed_command(job_id: str) -> bool:
+    """Every crontab line is routed, unless MOTIR_POSTGRES_JOB_IDS is set."""
+    return ROUTING_VARIABLE not in os.environ or routed_to_engine(job_id)
+
+
 def listed_job_ids() -> frozenset[str]:
     return _split(os.environ.get(ROUTING_VARIABLE, ""))
 

@@ -110,4 +110,4 @@ def _explaining_os_errors(directory: Path) -> Iterator[None]:
         raise DatabaseUnavailable(
             f"Cannot use {directory} for the embedded database: {error}. "
             "Use a directory that this user can write to, or set DATABASE_URL."
-        ) from error
+        ) from None

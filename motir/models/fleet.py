@@ -21,6 +21,7 @@ class WorkerLease(Base):
     queues: Mapped[list[str] | None] = mapped_column(JSONB(none_as_null=True))  # NULL: all of them
     job_ids: Mapped[list[str]] = mapped_column(JSONB)
     digests: Mapped[list[str]] = mapped_column(JSONB)
+    machine_zone: Mapped[str | None]  # set if it reads crontab lines in its machine's zone
     started_at: Mapped[datetime]
     renewed_at: Mapped[datetime]
     expires_at: Mapped[datetime]

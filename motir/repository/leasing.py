@@ -41,6 +41,7 @@ class Holder:
     queues: Sequence[str] | None
     job_ids: Sequence[str]
     digests: Sequence[str]
+    machine_zone: str | None = None
 
 
 class Leasing(Subject):
@@ -52,6 +53,14 @@ class Leasing(Subject):
 
     def give_up(self, holder: Holder) -> None:
         self._run(delete(leases).where(_MINE), id=holder.id)
+
+    def in_other_zones(self, zone: str, now: datetime | None) -> list[tuple[str, str, list[str]]]:
+        """The (host, zone, job ids) of live workers that read their crontabs in another zone."""
+        lease = leases.c
+        others = select(lease.host, lease.machine_zone, lease.job_ids).where(
+            lease.machine_zone != zone, lease.expires_at >= NOW
+        )
+        return [(host, theirs, ids) for host, theirs, ids in self._run(others, now=now)]
 
     def abandoned(self, now: datetime | None) -> list[Claim]:
         """A batch of the running rows that no live lease covers."""

@@ -1,33 +1,34 @@
 """Asking the routing predicate, and remembering since when it has said yes."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from motir.domain.errors import RoutingNotConfigured
-from motir.domain.routing import Routing, is_configured, route_all, routed_to_engine
+from motir.domain.registry import Registry
+from motir.domain.routing import Routing, is_configured, route_all, routed_command, routed_to_engine
 
 
 class RouteWatch:
     """After `ask`, each job is in one of `since`, `unrouted` and `errors`."""
 
-    def __init__(self, routing: Routing | None, job_ids: Iterable[str]) -> None:
+    def __init__(self, routing: Routing | None, registry: Registry) -> None:
         self.since: dict[str, datetime] = {}
         self.unrouted: list[str] = []
         self.errors: dict[str, Exception] = {}
         self._routing = routing
-        self._job_ids = list(job_ids)
+        self._job_ids = list(registry.jobs)
+        self._commands = registry.commands
 
     def ask(self, now: datetime) -> None:
-        if self._routing is route_all and self.since:
+        if self._routing is route_all and self.since and not self._commands:
             return
         before, self.since, self.unrouted, self.errors = self.since, {}, [], {}
-        if not is_configured(self._routing):
-            # Nobody said that another scheduler has these jobs, so health must not excuse them.
-            self.errors = dict.fromkeys(self._job_ids, RoutingNotConfigured())
-            return
         for job_id in self._job_ids:
+            routing = routed_command if job_id in self._commands else self._routing
             try:
-                if (self._routing or routed_to_engine)(job_id):
+                if not is_configured(routing):
+                    # Nobody said that another scheduler has this job, so health must not excuse it.
+                    self.errors[job_id] = RoutingNotConfigured()
+                elif (routing or routed_to_engine)(job_id):
                     self.since[job_id] = before.get(job_id, now)
                 else:
                     self.unrouted.append(job_id)

@@ -67,11 +67,11 @@ class SchedulerService:
             require_schedules(self._registry)
         self._presence = presence or Presence(self._registry, self._clock, _LEASE)
         self._renewed_at = now = self._now()
-        self._routes = RouteWatch(self._routing, self._registry.jobs)
+        self._routes = RouteWatch(self._routing, self._registry)
         self._routes.ask(now)
         self._declarer = Declarer(self._registry, self._presence.lease, now)
         with self._repositories() as repository:
-            self._presence.renew(repository)
+            self._presence.join(repository)
             self._declarer.introduce(repository, now)
             self._report_routing(repository, now, again=True)
         self._started_at = now

@@ -40,6 +40,7 @@ class Executor:
         self._options = options
         self._timeouts = {spec.id: spec.timeout for spec in registry.jobs.values() if spec.timeout}
         self._needs_killing = {spec.id for spec in registry.jobs.values() if spec.needs_killing}
+        self._needs_killing |= registry.commands
         self._isolates = launch is not None
         self._cells = list(range(2 * options.concurrency + 4 * MOST_AHEAD))
         self._waiting: deque[Claim] = deque()  # for a slot

@@ -35,7 +35,7 @@ def log_start(
         log.info("Routed to motir: %s", _names(here))
     if elsewhere := {spec.id for spec in registry.jobs.values() if spec.schedule or spec.events} - here:
         log.info("Not routed, so left to another scheduler: %s", _names(elsewhere))
-    if routing in (None, routed_to_engine):
+    if routing in (None, routed_to_engine) or (registry.commands and listed_job_ids()):
         if elsewhere and not listed_job_ids():
             log.warning("%s is empty: no job is routed to motir, and nothing will fire", ROUTING_VARIABLE)
         for name in sorted(listed_job_ids() - registry.jobs.keys()):

@@ -84,6 +84,10 @@ class Loop:
         duties += [self._admit_limits, self._claim, self._reap, self._prune]
         self._due: dict[Duty, float] = dict.fromkeys(duties, math.inf)
 
+    @property
+    def clock(self) -> Clock:
+        return self._clock
+
     def on_wake(self, wake: str) -> None:
         """From the listener's thread."""
         self._wakes.add(wake)
@@ -93,7 +97,8 @@ class Loop:
         """Raises if the database or its schema is not there: only a running worker waits for them."""
         with self._database.explaining():
             require_current(self._database, self.link.open())
-            if not is_configured(self._routing) and self._repository().schedules.any_for(self._registry.jobs):
+            in_python = self._registry.jobs.keys() - self._registry.commands
+            if not is_configured(self._routing) and self._repository().schedules.any_for(in_python):
                 raise RoutingNotConfigured
             self._scheduler.start(self._presence)
         log_start(self._presence.id, self._registry, self._options, self._routing, self._scheduler.routed)

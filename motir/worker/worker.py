@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import datetime
 from time import monotonic
 from typing import Self
 
@@ -95,6 +96,10 @@ class Worker:
         """The time since the loop last came round; infinite if it is not running."""
         return monotonic() - self._loop.progress_at if self._loop else math.inf
 
+    def now(self) -> datetime:
+        """For observers only: the time as the loop knows it, which opens no other connection."""
+        return (self._loop.clock if self._loop else self._clock).now()
+
     def __enter__(self) -> Self:
         self.start()
         return self
@@ -120,7 +125,7 @@ class Worker:
             )
         if self._require_schedules:
             scheduler.require_schedules(self._registry)
-        if self._registry.schedules() and not is_configured(self._routing):
+        if self._registry.schedules().keys() - self._registry.commands and not is_configured(self._routing):
             raise RoutingNotConfigured
         if not self._launch and (
             unsafe := [spec.id for spec in self._registry.jobs.values() if self._cannot_stop(spec)]

@@ -56,7 +56,7 @@ def test_failure_carries_code_and_output():
         output("@daily echo disk full >&2; exit 3")
     failure = pickle.loads(pickle.dumps(error.value))
     assert (failure.exit_code, failure.output) == (3, "disk full\n")
-    assert str(failure) == "The command exited with code 3. Its output ends:\ndisk full\n"
+    assert str(failure) == "The command exited with code 3.\nIts output ends:\ndisk full\n"
     with pytest.raises(CommandFailed, match="ended by signal 9"):
         output("@daily kill -9 $$")
 
