@@ -1,6 +1,6 @@
 import pytest
 
-pytest_plugins = ["tests.support.databases", "tests.support.apps"]
+pytest_plugins = ["tests.support.databases", "tests.support.apps", "tests.support.kits"]
 
 
 @pytest.fixture(autouse=True)
