@@ -81,7 +81,10 @@ def _settle(all_succeeded: bool) -> Executable:
             "attempts": job.attempts - cast(outcome.refund, INT),
             "alone": job.alone | outcome.alone,
             "cancel_requested": false(),
-            "unfit_since": case((outcome.unfit, func.coalesce(job.unfit_since, NOW))),
+            "unfit_since": case(
+                (outcome.unfit, func.coalesce(job.unfit_since, NOW)),
+                (outcome.status.is_(None), job.unfit_since),
+            ),
             "expires_at": case((outcome.status.is_(None), job.expires_at)),
             "limit_key": func.coalesce(job.limit_key, limit_key_of(job.payload, outcome.limit_by)),
         }

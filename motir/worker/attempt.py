@@ -8,6 +8,7 @@ from types import CoroutineType
 from typing import Any
 
 from motir.domain.bounds import storable_text
+from motir.domain.clock import optional_seconds
 from motir.domain.errors import InvalidPayload
 from motir.domain.job_spec import JobSpec
 from motir.domain.json_values import to_json
@@ -97,8 +98,15 @@ def _failure(error: BaseException, started: float) -> Outcome:
     if isinstance(error, _Unfit):
         return Outcome(Ending.UNFIT, started, monotonic(), storable_text(str(error)))
     ending = Ending.ABORTED if isinstance(error, Abort) else Ending.FAILED
-    after = getattr(error, "after", None) if isinstance(error, Retry) else None
-    return Outcome(ending, started, monotonic(), describe(error), retry_after=after)
+    return Outcome(ending, started, monotonic(), describe(error), retry_after=_chosen_delay(error))
+
+
+def _chosen_delay(error: BaseException) -> float | None:
+    """Checked again, since a subclass of `Retry` can set `after` to anything, or not at all."""
+    try:
+        return optional_seconds("after", error.after, zero=True) if isinstance(error, Retry) else None
+    except Exception:
+        return None
 
 
 def describe(error: BaseException) -> str:

@@ -41,6 +41,8 @@ def run_child(load: Callable[[bytes], Registry]) -> None:
         else:
             _outlast_stop_signals()  # again, in case the app installed handlers of its own
             if serve(registry, channel, orders, open_board(board_fd), hello.max_memory_mb):
+                # The worker kills what is left once the channel closes, and `atexit` has yet to run.
+                channel.socket.detach()
                 return
     os.killpg(0, signal.SIGKILL)
 

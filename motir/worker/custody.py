@@ -7,11 +7,13 @@ from typing import Any
 
 from sqlalchemy.exc import DataError
 
+from motir.domain.bounds import storable_text
 from motir.domain.clock import Clock
 from motir.domain.registry import Registry
 from motir.domain.run import Claim
 from motir.domain.settlement import Ending, Outcome, Settlement, judge, screen
 from motir.repository.job_queue import JobQueueRepository
+from motir.repository.settling import Settled
 from motir.services.timekeeping import pinned
 from motir.worker.executor import Executor
 from motir.worker.journal import log_settled
@@ -103,13 +105,7 @@ class Custody:
             len(batch) > 1 and sum([len(o.result or o.error or "") for _, o, _ in batch]) > _SETTLE_CHARACTERS
         ):
             batch = batch[: len(batch) // 2]
-        try:
-            ids, stirred = repository.settling.settle(batch, pinned(self._clock))
-        except (DataError, UnicodeError):
-            # The database's encoding lacks a character.
-            for _, outcome, _ in batch:
-                _make_ascii(outcome)
-            ids, stirred = repository.settling.settle(batch, pinned(self._clock))
+        ids, stirred = self._write(repository, batch)
         del self._unsettled[: len(batch)]
         if len(ids) < len(batch):
             written = set(ids)
@@ -141,22 +137,28 @@ class Custody:
             self._executor.ended.append((Claim(token, 0.0, id, "", 0, 0), Outcome(Ending.UNSTARTED)))
         self._claiming = False
 
-    def reap(self, repository: JobQueueRepository) -> bool:
-        """Take on a batch of dead workers' jobs, to settle as lost. True if there were any."""
-        now = pinned(self._clock)
-        abandoned = repository.leasing.abandoned(now)
+    def adopt_lost(self, abandoned: list[Claim]) -> None:
+        """Take on dead workers' jobs, to settle them as lost."""
         cause = "Its worker stopped renewing its lease."
         self._executor.ended += [(claim, Outcome(Ending.LOST, error=cause)) for claim in abandoned]
-        if not abandoned:
-            repository.leasing.forget_lapsed(now)
-        return bool(abandoned)
+
+    def _write(self, repository: JobQueueRepository, batch: list[Settlement]) -> Settled:
+        """Halves a batch that the database refuses, so that only the outcome at fault loses anything."""
+        try:
+            return repository.settling.settle(batch, pinned(self._clock))
+        except (DataError, UnicodeError):
+            if len(batch) == 1:
+                _make_storable(batch[0][1])
+                return repository.settling.settle(batch, pinned(self._clock))
+        half = len(batch) // 2
+        first, second = self._write(repository, batch[:half]), self._write(repository, batch[half:])
+        return Settled(first.ids + second.ids, first.stirred or second.stirred)
 
 
-def _make_ascii(outcome: Outcome) -> None:
-    if outcome.result and not outcome.result.isascii():
+def _make_storable(outcome: Outcome) -> None:
+    """Most likely the database's encoding lacks a character."""
+    if outcome.result:
         outcome.result = None
-        outcome.error = (
-            "The job succeeded, but its result was not stored: the database's encoding cannot hold it."
-        )
+        outcome.error = "The job succeeded, but its result was not stored: the database cannot hold it."
     if outcome.error:
-        outcome.error = outcome.error.encode("ascii", "backslashreplace").decode()
+        outcome.error = storable_text(outcome.error.encode("ascii", "backslashreplace").decode())

@@ -40,6 +40,7 @@ class Host:
         self.ready = False
         self.broken: Broken | None = None
         self.retiring = False
+        self.condemned = False  # killed by the worker, to stop a run
         self.exit_by = math.inf
         self.slots = 0
         self.taken = 0

@@ -25,11 +25,13 @@ from motir.services.retention import Retention
 from motir.services.scheduler import SchedulerService
 from motir.services.schema import require_current
 from motir.services.timekeeping import DatabaseClock, pinned
+from motir.worker.contact import Contact
 from motir.worker.custody import Custody, Observer
-from motir.worker.executor import STOP_GRACE, Executor
+from motir.worker.executor import Executor
 from motir.worker.journal import log_start, log_tick
 from motir.worker.link import Link
 from motir.worker.options import WorkerOptions
+from motir.worker.overseer import STOP_GRACE
 
 log = logging.getLogger("motir.worker")
 
@@ -57,7 +59,7 @@ class Loop:
         executor: Executor,
         observers: Sequence[Observer],
     ) -> None:
-        self.link = Link(database.connect, max(options.lease / 3, _LEAST_PATIENCE))
+        self.link = Link(database.connect_afresh, max(options.lease / 3, _LEAST_PATIENCE))
         self.progress_at = monotonic()
         self.started = self.abandoned = False
         #: Set from another thread to begin the drain, and lowered to end its wait.
@@ -78,8 +80,7 @@ class Loop:
         self._wakes: set[str] = set()
         self._poll = _QUICKEST_POLL
         self._review = False
-        self._steady_since = self._renewed_at = monotonic()
-        self._failures, self._retry_at = 0, 0.0
+        self._contact = Contact(options.lease)
         duties = [self._renew, self._settle, self._tick, self._survey, self._promote, self._admit_turns]
         duties += [self._admit_limits, self._claim, self._reap, self._prune]
         self._due: dict[Duty, float] = dict.fromkeys(duties, math.inf)
@@ -118,6 +119,13 @@ class Loop:
         while self.drain_by is None and not self._executor.pool.failure:
             self._turn(math.inf)
         self.drain_by = self.drain_by or monotonic() + self._options.drain_timeout
+        self._drain()
+        with self._surviving():
+            self._presence.give_up(self._repository())
+            self._repository().notifications.send(Wake.SURVEY)
+
+    def _drain(self) -> None:
+        assert self.drain_by is not None
         self._due = {duty: self._due[duty] for duty in (self._renew, self._settle, self._survey)}
         self._executor.drain()
         if running := len(self._executor):
@@ -131,21 +139,18 @@ class Loop:
         self._executor.abandon()
         while not self.custody.is_empty:
             self._turn(math.inf)
-        with self._surviving():
-            self._presence.give_up(self._repository())
-            self._repository().notifications.send(Wake.SURVEY)
 
     def _turn(self, until: float) -> None:
         if self.abandoned:
             raise Abandoned
         self._note_work()
-        next_duty = max(min(self._due.values()), self._retry_at)
+        next_duty = max(min(self._due.values()), self._contact.retry_at)
         self._executor.wait(min(next_duty, until, monotonic() + self._options.poll_interval))
         self.progress_at = monotonic()
         while self._wakes:
             self.custody.hungry = True
             self._stir(0 if self._wakes.pop() == Wake.SURVEY else _QUICKEST_POLL)
-        if self.progress_at < self._retry_at:
+        if self.progress_at < self._contact.retry_at:
             return
         with self._surviving():
             for duty in self._due:
@@ -154,6 +159,7 @@ class Loop:
                 if self._due[duty] <= monotonic():
                     self._due[duty] = math.inf
                     duty(self._repository())
+            self._contact.worked()
 
     def _note_work(self) -> None:
         if self.custody.has_outcomes:
@@ -179,12 +185,8 @@ class Loop:
     def _renew(self, repository: JobQueueRepository) -> None:
         self._soon(self._renew, self._options.lease / 3)
         self._presence.renew(repository)
-        now = monotonic()
-        if self._failures or now - self._renewed_at > self._options.lease * 2 / 3:
-            self._steady_since = now
-        if self._failures:
-            log.info("The database is back")
-        self._renewed_at, self._failures, self._review = now, 0, True
+        self._contact.renewed()
+        self._review = True
         self._soon(self._tick)
         self._soon(self._reap)
 
@@ -247,9 +249,13 @@ class Loop:
             self._stir(_QUICKEST_POLL)
 
     def _reap(self, repository: JobQueueRepository) -> None:
-        # After an outage, every lease looks lapsed until its worker has had the time to reconnect.
-        steady = monotonic() - self._steady_since >= self._options.lease
-        if steady and self.custody.reap(repository):
+        if not self._contact.is_steady:
+            return
+        abandoned = repository.leasing.abandoned(pinned(self._clock))
+        if not abandoned:
+            repository.leasing.forget_lapsed(pinned(self._clock))
+        elif self._contact.is_steady:  # the statement itself may have sat out a freeze
+            self.custody.adopt_lost(abandoned)
             self._soon(self._reap)
 
     def _prune(self, repository: JobQueueRepository) -> None:
@@ -272,14 +278,9 @@ class Loop:
             yield
         except (SQLAlchemyError, MotirError) as error:
             self.link.close()
-            if not (self._failures or self.abandoned):
-                cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-                log.warning("Database trouble; reconnecting until it is over: %s", cause)
-            self._failures += 1
-            longest = min(self._options.lease / 3, 2.0)
-            self._retry_at = monotonic() + min(0.05 * 2 ** min(self._failures, 9), longest) * random.uniform(
-                0.5, 1
-            )
+            if self.abandoned:
+                raise Abandoned from None
+            self._contact.failed(error)
             self._soon(self._renew)
             self._soon(self._prune, 60)
             self._stir()

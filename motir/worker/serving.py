@@ -9,6 +9,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from motir.domain.registry import Registry
@@ -42,7 +43,7 @@ def serve(
         try:
             for hook in registry.on_startup:
                 _call(hook, loop)
-        except Exception as error:
+        except BaseException as error:
             channel.send(Broken(f"A start-up hook failed: {describe(error)}", may_pass=True))
             return False
         channel.send(Ready())
@@ -108,6 +109,9 @@ class _Reporter:
 
 
 def _peak_memory_mb() -> float:
+    if sys.platform == "linux":
+        # There `ru_maxrss` survives exec, so it would start at the worker's own peak.
+        return int(Path("/proc/self/status").read_bytes().partition(b"VmHWM:")[2].split()[0]) / 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -20,11 +20,12 @@ from motir.repository.database import Database
 from motir.services import scheduler
 from motir.worker.child import STOP_SIGNALS
 from motir.worker.custody import Observer
-from motir.worker.executor import STOP_GRACE, Executor
+from motir.worker.executor import Executor
 from motir.worker.hosts import Launch
 from motir.worker.listener import Listener
 from motir.worker.loop import Abandoned, Loop
 from motir.worker.options import WorkerOptions
+from motir.worker.overseer import STOP_GRACE
 
 log = logging.getLogger("motir.worker")
 
@@ -120,8 +121,8 @@ class Worker:
         if not self._registry.jobs:
             raise EmptyRegistryError(
                 "No job is registered: the module that declares the jobs was probably never imported. "
-                "Import it "
-                "before starting the worker. Even with require_schedules=False, a worker needs a job."
+                "Import it before starting the worker. "
+                "Even with require_schedules=False, a worker needs a job."
             )
         if self._require_schedules:
             scheduler.require_schedules(self._registry)
@@ -132,8 +133,7 @@ class Worker:
         ):
             raise InvalidArgument(
                 f"Job {unsafe[0]!r} is sync and has a timeout, which only a child process can enforce. "
-                "Run it "
-                "under `motir worker`, make it async, or leave its queue out of this worker's queues."
+                "Run it under `motir worker`, make it async, or leave its queue out of this worker's queues."
             )
         self._drain_by = None
         self._running.clear()
@@ -190,6 +190,9 @@ class Worker:
             self._error = error
         finally:
             self._loop = self._executor = None
+        if self._error and self._thread and self._running.is_set():
+            # In the background, nobody else would hear of it before `stop()`.
+            log.error("The worker has stopped: %s", self._error)
 
     def _work(self, loop: Loop, listener: Listener) -> None:
         try:
