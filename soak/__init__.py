@@ -1,0 +1,1 @@
+"""Real workers under seeded faults, then an audit of the database against what the handlers recorded."""
