@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how an error reaches the user."""
 
+import io
 import sys
 import traceback
 from typing import Annotated
@@ -25,8 +26,8 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,  # they would show local variables, passwords included
 )
 for command in (dev, worker, migrate):
-    cli.command(rich_help_panel="Run")(command)
-cli.add_typer(crontab, name="crontab", rich_help_panel="Run")
+    cli.command()(command)
+cli.add_typer(crontab, name="crontab")
 for operation in (status, health, doctor, workers, cron):
     cli.command()(operation)
 for name, group in {"schedules": schedules, "jobs": jobs, "queues": queues}.items():
@@ -51,6 +52,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # stored text may not fit the locale
     try:
         cli(prog_name="motir")
     except MotirError as error:

@@ -1,0 +1,1 @@
+from tests.cli.terminal import cli, offline  # noqa: F401
