@@ -1,5 +1,6 @@
 """The app: a registry of jobs, wired to one schema of one database."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -60,9 +61,9 @@ class App:
         require_schedules: bool = True,
         notify: bool = True,
     ) -> None:
-        if routing is not None and not callable(routing):
+        if routing is not None and (not callable(routing) or inspect.iscoroutinefunction(routing)):
             raise InvalidArgument(
-                f"routing must be a function of a job's id, such as motir.route_all, not {routing!r}."
+                f"routing must be a sync function of a job's id, such as motir.route_all, not {routing!r}."
             )
         self.registry = Registry()
         self.routing = routing
