@@ -29,7 +29,7 @@ _HOMES = {
     "domain.states": "DropReason JobState RunStatus",
     "models": "JobQueue JobRun ScheduledJobDefinition",
     "repository.job_queue": "JobQueueRepository",
-    "repository.migrating": "downgrade_schema upgrade_schema",
+    "repository.migrating": "downgrade_schema outside_schema upgrade_schema",
     "services.scheduler": "SchedulerService",
     "worker.worker": "Worker",
 }
@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     from motir.models import ScheduledJobDefinition as ScheduledJobDefinition
     from motir.repository.job_queue import JobQueueRepository as JobQueueRepository
     from motir.repository.migrating import downgrade_schema as downgrade_schema
+    from motir.repository.migrating import outside_schema as outside_schema
     from motir.repository.migrating import upgrade_schema as upgrade_schema
     from motir.services.scheduler import SchedulerService as SchedulerService
     from motir.worker.worker import Worker as Worker

@@ -40,10 +40,20 @@ def downgrade_schema(connection: Connection, revision: str, *, schema: str = "mo
     target = _checked(revision)
 
     def steps(directory: ScriptDirectory, current: str) -> list[Any]:
+        if current > HEAD:
+            raise InvalidArgument(
+                f"Schema {schema!r} is at revision {current}, and this motir knows none after {HEAD}. "
+                "Downgrade with the newer motir that upgraded it."
+            )
         scripts = [script for script in reversed(_scripts(directory)) if target < script.revision <= current]
         return [MigrationStep.downgrade_from_script(directory.revision_map, script) for script in scripts]
 
     _migrate(connection, schema, steps)
+
+
+def outside_schema(schema: str = "motir") -> Callable[[str | None, str, Any], bool]:
+    """An `include_name` for an Alembic environment with `include_schemas=True`: all but motir's schema."""
+    return lambda name, kind, _: (kind, name) != ("schema", schema)
 
 
 def upgrade_script(schema: str) -> str:

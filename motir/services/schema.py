@@ -16,9 +16,8 @@ def require_current(database: Database, connection: Connection) -> None:
 
 def migrate(database: Database) -> tuple[str | None, str | None]:
     """The revision before and after."""
-    from motir.repository.migrating import (
-        upgrade_schema,
-    )  # Alembic is slow to import, and workers never need it
+    # Alembic is slow to import, and workers never need it.
+    from motir.repository.migrating import upgrade_schema
 
     with database.repository(atomic=True) as repository:
         connection = repository.connection().execution_options(isolation_level="READ COMMITTED")
