@@ -85,9 +85,9 @@ def _read() -> Executable:
 @cache
 def _add() -> Executable:
     new = batch("new", _STORED)
-    statement = insert(schedules).from_select(
-        [*_STORED, "created_at"], select(new, new.c.active_since.label("made"))
-    )
+    # A new schedule has a cursor only if the queue already holds that fire.
+    rows = select(new, new.c.active_since.label("made"), new.c.last_scheduled_for.label("held"))
+    statement = insert(schedules).from_select([*_STORED, "created_at", "last_enqueued_for"], rows)
     return statement.on_conflict_do_nothing().returning(schedules.c.id)
 
 

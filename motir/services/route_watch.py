@@ -15,13 +15,15 @@ class RouteWatch:
         self.unrouted: list[str] = []
         self.errors: dict[str, Exception] = {}
         self._routing = routing
+        # Outlasts a spell of errors, which is no sign that the job went back to the other scheduler.
+        self._first_yes: dict[str, datetime] = {}
         self._job_ids = list(registry.jobs)
         self._commands = registry.commands
 
     def ask(self, now: datetime) -> None:
         if self._routing is route_all and self.since and not self._commands:
             return
-        before, self.since, self.unrouted, self.errors = self.since, {}, [], {}
+        self.since, self.unrouted, self.errors = {}, [], {}
         for job_id in self._job_ids:
             routing = routed_command if job_id in self._commands else self._routing
             try:
@@ -29,9 +31,10 @@ class RouteWatch:
                     # Nobody said that another scheduler has this job, so health must not excuse it.
                     self.errors[job_id] = RoutingNotConfigured()
                 elif (routing or routed_to_engine)(job_id):
-                    self.since[job_id] = before.get(job_id, now)
+                    self.since[job_id] = self._first_yes.setdefault(job_id, now)
                 else:
                     self.unrouted.append(job_id)
+                    self._first_yes.pop(job_id, None)
             except Exception as error:
                 self.errors[job_id] = error
 

@@ -159,7 +159,8 @@ class SchedulerService:
         result.failed.append(FailedTick(due.id, due.next_fire_at.astimezone(UTC), error))
         if (due.job_id, str(error)) not in self._logged:
             self._logged.add((due.job_id, str(error)))
-            log.error("Schedule %s cannot fire: %s", one_line(due.id), one_line(str(error)))
+            cause = str(error) if isinstance(error, MotirError) else repr(error)
+            log.error("Schedule %s cannot fire: %s", one_line(due.id), one_line(cause))
         return None
 
     def _plan(self, due: Due, now: datetime, routed_from: datetime | None, max_delay: float | None) -> Plan:

@@ -87,12 +87,14 @@ class Schedules:
         """In order of id. To page, pass the last id as `after`."""
         job_id = None if job is None else job_id_of(job)
         workspace = optional_label("workspace_id", workspace_id)
+        after = check_name("after", after) if after else None
         limit = None if limit is None else check_integer("limit", limit, least=0)
         with self._database().repository(session) as repository:
             return repository.schedules.page(after, limit, job_id=job_id, workspace_id=workspace)
 
     def dropped(self, id: str, *, limit: int = 100, session: Any = None) -> builtins.list[Drop]:
         """The fires that did not run, as ranges with their reasons, newest first."""
+        check_integer("limit", limit, least=0)
         with self._database().repository(session) as repository:
             return repository.schedules.dropped(check_name("A schedule's id", id), limit)
 
