@@ -1,14 +1,16 @@
 """Cron for a host that keeps its own list of what is deployed. No database is involved."""
 
+import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from motir.domain.bounds import check_name
 from motir.domain.clock import Clock, SystemClock
 from motir.domain.cron import Cron
+from motir.domain.errors import InvalidArgument
 from motir.domain.planning import plan
 from motir.domain.results import Tick
 from motir.domain.states import CatchUp
@@ -16,6 +18,8 @@ from motir.domain.states import CatchUp
 log = logging.getLogger("motir.emitter")
 
 RESCAN_SECONDS = 1.0
+
+Callback = TypeVar("Callback", bound=Callable[..., Any])
 
 
 class Deployment(NamedTuple):
@@ -39,9 +43,9 @@ class CronEmitter:
         on_error: Callable[[Exception], object] | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self._list_deployments = list_deployments
-        self._fire = fire
-        self._on_error = on_error
+        self._list_deployments = _checked("list_deployments", list_deployments)
+        self._fire = _checked("fire", fire)
+        self._on_error = None if on_error is None else _checked("on_error", on_error)
         self._clock = clock or SystemClock()
         self._armed: dict[Deployment, datetime] = {}
         self._refused: set[str] = set()
@@ -62,6 +66,7 @@ class CronEmitter:
         """Disarm everything. No fire begins after this returns."""
         self._stopped.set()
         with self._lock:
+            self._stopped.set()  # a start() that held the lock has made a new event
             self._armed, self._thread = {}, None
 
     def armed(self) -> list[Tick]:
@@ -129,6 +134,14 @@ class CronEmitter:
             self._on_error(error)
         except Exception:
             log.exception("Error in %s", source)
+
+
+def _checked(name: str, callback: Callback) -> Callback:
+    if not callable(callback) or inspect.iscoroutinefunction(callback):
+        raise InvalidArgument(
+            f"{name} must be a sync function, not {callback!r}: the emitter calls it and awaits nothing."
+        )
+    return callback
 
 
 def _tick(deployment: Deployment, at: datetime) -> Tick:
