@@ -9,6 +9,7 @@ from motir.cli import bulk, output
 from motir.cli import job_filters as by
 from motir.cli.bulk import DryRun, Yes
 from motir.cli.connecting import with_app
+from motir.cli.problems import warn_if_stuck
 from motir.domain.errors import InvalidArgument, NotFound
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def _by_id(app: "App", change: "Change", ids: list[int], *, dry_run: bool) -> No
             )
     if bulk.approved(f"{change} {output.counted(len(ids), 'job')}", dry_run=dry_run, yes=True):
         _report(change, sum(getattr(app.jobs, change)(id) for id in ids))
+        warn_if_stuck(app, ids[0])
 
 
 def _by_filter(app: "App", change: "Change", where: "Filters", *, dry_run: bool, yes: bool) -> None:

@@ -10,6 +10,7 @@ from motir.cli import output, parsing
 from motir.cli.connecting import with_app
 from motir.cli.job_changes import changing
 from motir.cli.output import ROWS, Json, Limit, Row, moment
+from motir.cli.problems import warn_if_stuck
 from motir.domain.errors import NotFound
 
 if TYPE_CHECKING:
@@ -175,6 +176,7 @@ def report_enqueued(app: "App", result: "EnqueueResult", as_json: bool) -> None:
     else:
         said = "Enqueued as" if new else "Already queued as"
         output.say(f"{said} job {result.id}. Follow it: {output.command(app.schema, 'jobs show', result.id)}")
+    warn_if_stuck(app, result.id)
 
 
 jobs.command("retry", help="Run dead jobs again. Cancelled ones too, by id or --state.")(changing("retry"))

@@ -83,6 +83,16 @@ def explain(app: "App", entry: "HealthEntry", causes: Sequence["Cause"]) -> None
         _suggest(app, "run_schedule", entry.schedule_id)
 
 
+def warn_if_stuck(app: "App", id: int) -> None:
+    """After a rerun, so that nobody goes back to bed while the job cannot start."""
+    from motir.services.diagnosis import obstacle_to
+
+    if cause := obstacle_to(app.database, app.clock, id):
+        label, words = _COMMANDS[cause.remedy]
+        say(f"Job {id} cannot start yet. {cause.text}", err=True)
+        say(f"{label}: {output.command(app.schema, words, cause.subject)}", err=True)
+
+
 def _suggest(app: "App", remedy: str, subject: object = None) -> None:
     label, words = _COMMANDS[remedy]
     say(f"  {label + ':':<8}{output.command(app.schema, words, subject)}")

@@ -62,6 +62,16 @@ def diagnose(database: Database, clock: Clock, entries: Sequence[HealthEntry]) -
     return causes
 
 
+def obstacle_to(database: Database, clock: Clock, id: int) -> Cause | None:
+    """What keeps every worker from a pending job, if anything does."""
+    workers = [worker for worker in Overview(database, clock).workers() if worker.live]
+    with database.repository() as repository:
+        job, paused = repository.jobs.get(id), repository.jobs.paused_queues()
+    if job is None or job.state != JobState.PENDING:
+        return None
+    return _obstacle(job.job_id, job.queue, workers, paused)
+
+
 def _able(job_id: str, queue: str, workers: list[WorkerSummary]) -> list[WorkerSummary]:
     return [
         worker

@@ -53,7 +53,8 @@ def test_status_leads_from_a_failing_schedule_to_its_rerun(past, cli):
     assert [one["id"] for one in cli("schedules", "list", "--problems", "--json").json] == ["report"]
     assert cli("health").code == 1
 
-    assert cli(*suggested(cli, "Rerun")).code == 0
+    rerun = cli(*suggested(cli, "Rerun"))
+    assert rerun.code == 0 and "cannot start yet. No worker is alive" in rerun.err
     end(past, "report", "succeeded")
     healthy = cli("health", "--json")
     assert (healthy.code, healthy.json["ok"]) == (0, True)
@@ -76,6 +77,7 @@ def test_status_tells_the_causes_of_lateness_apart(past, make_app, cli):
 
     cli("queues", "pause", "reports")
     assert "Queue 'reports' is paused" in cli("status").text
+    assert "motir queues resume reports" in cli("schedules", "run", "report").err
     cli(*suggested(cli, "Resume"))
     assert past.queues.paused() == []
 
