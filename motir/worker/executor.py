@@ -24,7 +24,7 @@ class Executor:
         self._overseer = Overseer(registry, options, launch)
         self.ended, self.pool = self._overseer.ended, self._overseer.pool
         self._options = options
-        self._needs_killing = {spec.id for spec in registry.jobs.values() if spec.needs_killing}
+        self._needs_killing = self._overseer.needs_killing
         self._isolates = launch is not None
         self._waiting: deque[Claim] = deque()  # for a slot
         self._homeless: deque[Claim] = deque()  # has a slot, and waits for a solo host

@@ -51,9 +51,10 @@ class Overseer:
         self.ended: list[tuple[Claim, Outcome]] = []
         self.free_cells = list(range(2 * options.concurrency + 4 * MOST_AHEAD))
         self.solo_freed_at = 0.0
+        #: The jobs that only the end of their process can stop.
+        self.needs_killing = {s.id for s in registry.jobs.values() if s.needs_killing} | registry.commands
         self.pool = Pool(registry, options, launch, len(self.free_cells), self._on_report, self._on_end)
         self._board = self.pool.board
-        self._jobs = registry.jobs
         self._timeouts = {spec.id: spec.timeout for spec in registry.jobs.values() if spec.timeout}
         self._batches: list[_Batch] = []  # a heap
         self._numbers = itertools.count()
@@ -110,7 +111,7 @@ class Overseer:
     def _enforce(self, host: Host) -> None:
         now, board = monotonic(), self._board
         for cell in [cell for cell, timeout in host.timeouts.items() if 0 < board[cell] <= now - timeout]:
-            needs_killing = self._jobs[host.held[cell].job_id].needs_killing
+            needs_killing = host.held[cell].job_id in self.needs_killing
             self._stop(host, cell, Ending.TIMED_OUT, 0 if needs_killing else STOP_GRACE)
         if any(board[cell] and kill_at <= monotonic() for cell, (_, kill_at) in host.stopping.items()):
             host.condemned = True
