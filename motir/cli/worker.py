@@ -1,8 +1,10 @@
 """`motir worker`."""
 
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -107,3 +109,13 @@ def exit_quietly_on_signals() -> None:
     """Before the worker runs, and after, there is nothing to drain."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
+    report = sys.unraisablehook
+
+    def signal_again(dropped: "sys.UnraisableHookArgs") -> None:
+        # Python drops an exit that is raised inside a finalizer, and every import runs some.
+        if dropped.exc_type is SystemExit:
+            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGTERM]).start()
+        else:
+            report(dropped)
+
+    sys.unraisablehook = signal_again

@@ -67,6 +67,11 @@ class Cluster:
             self._watchdog.communicate()
         self._server = self._watchdog = None
 
+    def stop_orphan(self) -> None:
+        """Return once no process of a killed owner's server is left."""
+        with (self._home / "server.lock").open("ab") as lock:
+            self._clear_leftovers(lock)
+
     def _clear_leftovers(self, lock: IO[bytes]) -> None:
         """Shut down what a killed owner left running, and remove the claim of a killed server."""
         if not try_lock(lock) and (pid_file := self._pid_file()):

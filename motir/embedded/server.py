@@ -54,6 +54,8 @@ class EmbeddedServer:
         with _explaining_os_errors(self.directory):
             if link.exists():
                 with self._owning_home() as home:
+                    Cluster(home).stop_orphan()
+                    SocketDirectory(home).remove()
                     shutil.rmtree(home)
             link.unlink(missing_ok=True)
 

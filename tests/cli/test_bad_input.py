@@ -63,7 +63,7 @@ def test_dev_refuses_a_bad_app(spawn, write_module, tmp_path, case):
     source, arguments, expected = BAD_APPS[case]
     write_module(source)
     try:
-        assert expected in refusal(spawn("dev", *arguments))
+        assert expected in refusal(spawn("dev", *arguments, "--port", 0))
     finally:
         EmbeddedServer(tmp_path / ".motir").destroy()
 

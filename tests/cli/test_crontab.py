@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from typer.testing import CliRunner
 
 from motir.cli.main import cli
 from motir.crontab import InvalidCrontab, parse_crontab
+from tests.support.apps import rows
 
 SAMPLES = Path(__file__).parent.parent / "data" / "crontabs"
 
@@ -38,6 +40,15 @@ def test_export_writes_the_stored_schedules(app, database_url):
     assert (entry.id, entry.expression, entry.timezone) == ("it's; 100%", "0 7 * * *", "Asia/Tokyo")
     assert entry.command == """fire 'it'"'"'s; 100%'"""
     assert "'resting' is commented out: it is paused" in text
+
+
+@pytest.mark.slow
+def test_an_exported_command_runs_its_schedule(app, database_url, spawn):
+    app.schedules.put("-odd id", job=app.job("digest")(lambda: None), cron="@daily", catch_up="all")
+    app.scheduler().start()
+    [entry] = parse_crontab(crontab("export", "--url", database_url)).entries
+    assert spawn(*shlex.split(entry.command)[1:]).wait(30) == 0
+    assert [job.schedule_id for job in rows(app)] == ["-odd id"]
 
 
 def test_export_of_an_app_needs_no_database(spawn, write_module):
