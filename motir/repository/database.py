@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg2
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.orm import Session
@@ -45,21 +45,19 @@ class Database:
                 raise DatabaseNotConfigured(f"motir needs PostgreSQL, but the Engine is for {target.name!r}.")
             self._engine = target
             self._autocommit: Engine = target.execution_options(isolation_level="AUTOCOMMIT")
-            self._unpooled: Engine = self._autocommit
         else:
             url = psycopg2_url(getattr(target, "url", target))
             self._engine = _own_engine(url)
             self._autocommit = _own_engine(url, isolation_level="AUTOCOMMIT")
-            self._unpooled = _own_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool)
         self._owned = self._engine is not target
         self.url = self._engine.url
 
     def connect(self, *, autocommit: bool = True) -> Connection:
-        return self._connect(self._autocommit if autocommit else self._engine)
-
-    def connect_afresh(self) -> Connection:
-        """For a worker to keep. A pooled connection may have gone silent, and its ping has no deadline."""
-        return self._connect(self._unpooled)
+        self._leave_parents_connections()
+        try:
+            return (self._autocommit if autocommit else self._engine).connect()
+        except DBAPIError as error:
+            raise self._unavailable(error) from None
 
     def session(self) -> Session:
         """For the user's own queries on the models."""
@@ -115,13 +113,6 @@ class Database:
             self._leave_parents_connections()
             self._engine.dispose()
             self._autocommit.dispose()
-
-    def _connect(self, engine: Engine) -> Connection:
-        self._leave_parents_connections()
-        try:
-            return engine.connect()
-        except DBAPIError as error:
-            raise self._unavailable(error) from None
 
     def _explain(self, error: DBAPIError, *, own_connection: bool) -> None:
         code = sqlstate(error.orig)

@@ -26,7 +26,7 @@ class Listener:
     """`trusted` says that the user named this connection as one that can listen."""
 
     def __init__(self, database: Database, on_wake: Callable[[str], None], *, trusted: bool) -> None:
-        self.link = Link(database.connect_afresh, _PROBE_PATIENCE)
+        self.link = Link(database.connect, _PROBE_PATIENCE)
         self._schema = database.schema
         self._on_wake = on_wake
         self._trusted = trusted

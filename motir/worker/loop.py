@@ -59,7 +59,7 @@ class Loop:
         executor: Executor,
         observers: Sequence[Observer],
     ) -> None:
-        self.link = Link(database.connect_afresh, max(options.lease / 3, _LEAST_PATIENCE))
+        self.link = Link(database.connect, max(options.lease / 3, _LEAST_PATIENCE))
         self.progress_at = monotonic()
         self.started = self.abandoned = False
         #: Set from another thread to begin the drain, and lowered to end its wait.

@@ -118,7 +118,8 @@ def test_a_claim_reads_by_index_when_statistics_say_that_the_table_is_empty(app,
     fill = "INSERT INTO motir.job_queue (job_id, stage) SELECT 'a', 'ready' FROM generate_series(1, 100000)"
     execute(database_url, fill)
     touched = """
-        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE starts_with(relname, 'job_queue')
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE starts_with(relname, 'job_queue')
     """
     for queues in (["default"], ["default", "other"]):
         with app.repositories() as repository:
