@@ -16,6 +16,7 @@ from motir.cli.jobs import jobs
 from motir.cli.migrate import migrate
 from motir.cli.schedules import schedules
 from motir.cli.status import health, status
+from motir.cli.web import web
 from motir.cli.worker import worker
 from motir.domain.errors import MotirError
 
@@ -25,7 +26,7 @@ cli = typer.Typer(
     rich_markup_mode=None,  # loading Rich would double the time that --help takes
     pretty_exceptions_enable=False,  # they would show local variables, passwords included
 )
-for command in (dev, worker, migrate):
+for command in (dev, worker, web, migrate):
     cli.command()(command)
 cli.add_typer(crontab, name="crontab")
 for operation in (status, health, doctor, workers, cron):
