@@ -52,18 +52,18 @@ def test_claiming_ahead_stops_at_a_job_that_a_crash_would_kill_unrun(app):
 
 
 def test_work_claimed_ahead_is_not_stranded_behind_long_jobs(app):
-    release, most_held = threading.Event(), []
+    release, held = threading.Event(), []
 
     @app.job("a")
     def job(long: bool = False):
-        if long:
-            most_held.append(count(app, state="running"))
-            release.wait(60)
+        while long and not release.is_set():
+            held.append(count(app, state="running"))
+            release.wait(0.05)
 
     job.enqueue_many([{}] * 300 + [{"long": True}] + [{}] * 300)
     with app.worker(concurrency=1):
         try:
-            assert eventually(lambda: most_held)[0] > 1
+            eventually(lambda: max(held, default=0) > 1)
             with app.worker():
                 eventually(lambda: count(app, state="succeeded") == 600)
         finally:

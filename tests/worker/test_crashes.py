@@ -82,11 +82,13 @@ def test_handlers_that_hold_the_gil_or_the_loop_stop_neither_leases_nor_ticks(st
 
 
 @pytest.mark.slow
-def test_work_goes_round_a_process_that_is_stalled(start_worker, traces):
+def test_fires_and_work_go_round_a_process_that_is_stalled(start_worker, traces):
     hog = jobs.hog.enqueue(300)
     start_worker()
     traces.wait("hog")
+    app.schedules.put("beat", job=jobs.quick, cron="* * * * * *", catch_up="all")
     assert ended(app, jobs.quick.enqueue()) == ("succeeded", 1, ["succeeded"])
+    eventually(lambda: len(rows(app, schedule_id="beat", state="succeeded")) >= 2)
     assert app.jobs.get(hog).state == "running"
 
 

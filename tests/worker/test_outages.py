@@ -103,6 +103,7 @@ def test_connections_that_go_silent_are_replaced(app, make_app, database_url, mo
             assert ended(app, job.enqueue()) == ("succeeded", 1, ["succeeded"])
 
 
+@pytest.mark.slow
 def test_a_server_that_turns_read_only_is_left_until_one_takes_writes(own_server, make_app, caplog):
     app, started, release = make_app(own_server.url), threading.Event(), threading.Event()
     job = app.job("a")(lambda: (started.set(), release.wait(30)))
