@@ -16,6 +16,7 @@ class Cause:
 
     text: str
     job: QueuedJob | None = None
+    paused_queue: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,8 @@ class Diagnosis:
         else:
             fire = fires[-1]
         job = self.get_job(fire.queued_job) if fire.queued_job else None
+        if job and fire.outcome is FireOutcome.PENDING and job.queue in self.paused_queues:
+            return Cause(f"The queue {job.queue!r} is paused.", job, job.queue)
         if job and job.error and fire.outcome in (FireOutcome.FAILED, FireOutcome.PENDING):
             return Cause(last_line(job.error), job)
         if fire.outcome in (FireOutcome.MISSED, FireOutcome.PENDING):
@@ -44,7 +47,7 @@ class Diagnosis:
         return Cause(f"Its latest fire was skipped. {why(fire)}", job) if fire.reason else None
 
     def _obstacle(self, job_id: str, job: QueuedJob | None) -> str:
-        live = [worker for worker in self.workers if worker.live]
+        live = [worker for worker in self.workers if worker.live and worker.slots]
         able = [worker for worker in live if job_id in worker.job_ids]
         if not live:
             return "No worker is running. Start one."
@@ -52,9 +55,7 @@ class Diagnosis:
             return f"No live worker knows the job {job_id!r}. Is its module still imported?"
         if job is None:
             return "Workers know its job, but none ticks it. Is its cron still declared? See their logs."
-        if job.queue in self.paused_queues:
-            return f"The queue {job.queue!r} is paused."
-        serving = [one for one in able if one.slots and (one.queues is None or job.queue in one.queues)]
+        serving = [one for one in able if one.queues is None or job.queue in one.queues]
         if not serving:
             return f"No live worker serves the queue {job.queue!r}."
         if all(worker.running >= worker.slots for worker in serving):

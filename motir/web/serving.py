@@ -41,6 +41,8 @@ def serve_in_background(
     )
     server = uvicorn.Server(config)
     with _listen(host, port, public=bool(token)) as listener:
+        # Connections inherit it. Without it, each small page waits 40 ms for a delayed ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound, port = listener.getsockname()[:2]
         thread = Thread(target=server.run, args=([listener],), name="motir-web", daemon=True)
         thread.start()
