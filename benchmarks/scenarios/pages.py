@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -114,12 +115,18 @@ def pages(bench: Bench, motir: Any) -> Reading:
 def commands(bench: Bench, motir: Any) -> Reading:
     url = bench.once("seeded", partial(_seeded, bench, motir)).url
 
+    # An installed package has its bytecode, which a checkout may lack. The first run writes it here.
+    cache = bench.kept.enter_context(tempfile.TemporaryDirectory())
+    environment = os.environ | {
+        "DATABASE_URL": url,
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": cache,
+    }
+
     def run(command: str) -> None:
         arguments = [sys.executable, "-m", "motir", *command.split()]
-        ended = subprocess.run(
-            arguments, env=os.environ | {"DATABASE_URL": url}, capture_output=True, text=True
-        )
-        # The seed has dead fires, so `health` exits 1.
+        ended = subprocess.run(arguments, env=environment, capture_output=True, text=True)
+        # The seed has a backlog and no worker, so `health` exits 1.
         if ended.returncode != int(command == "health") or not ended.stdout:
             raise BenchmarkError(f"`motir {command}` exited with {ended.returncode}: {ended.stderr}")
 

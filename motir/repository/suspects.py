@@ -6,7 +6,7 @@ that no later success covers is unfinished, dead or cancelled.
 
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from motir.domain.states import JobState, Stage
 from motir.repository.scans import MOST, bounded, given_up, waiting
@@ -43,13 +43,7 @@ def _behind() -> Query:
     dropped = (_schedule.last_scheduled_for > _schedule.active_since) & (
         _schedule.last_scheduled_for.is_distinct_from(_schedule.last_enqueued_for)
     )
-    # No index finds a fire that waits to be retried, and only a deadline minds one.
-    at_risk = (
-        _schedule.deadline.is_not(None)
-        & _schedule.last_enqueued_for.is_not(None)
-        & _unmet(_schedule.id, _schedule.last_enqueued_for)
-    )
-    rows = select(_schedule.id).where(_JUDGED, (_schedule.next_fire_at <= NOW) | dropped | at_risk)
+    rows = select(_schedule.id).where(_JUDGED, (_schedule.next_fire_at <= NOW) | dropped)
     return rows.order_by(_schedule.next_fire_at, _schedule.id).limit(_WANTED)
 
 
@@ -67,24 +61,33 @@ def _owners(rows: Query) -> Query:
 class Suspects(Subject):
     """Candidates for `HealthEvidence.of_schedules`."""
 
-    def total(self) -> int:
-        return int(self._run(select(func.count()).select_from(schedules)).scalar_one())
+    def totals(self) -> tuple[int, int]:
+        """How many schedules there are, and how many of them have a deadline."""
+        total, with_deadline = self._run(select(func.count(), func.count(_schedule.deadline))).one()
+        return total, with_deadline
 
     def behind(self, now: datetime, wanted: int) -> list[str]:
         """Those that the schedules' own rows give away, longest behind first."""
         return list(self._run(_behind(), now=now, wanted=wanted).scalars())
 
-    def with_open_fires(self, now: datetime, wanted: int, most: int) -> tuple[list[str], bool]:
-        """Up to `wanted` from `most` rows of each index, and whether any index holds more than was read."""
+    def with_open_fires(
+        self, now: datetime, wanted: int, most: int, *, started: bool
+    ) -> tuple[list[str], bool]:
+        """Up to `wanted` from `most` rows of each index, and whether any index holds more than was read.
+
+        `started` adds the fires that run or wait to be retried, which only a deadline minds.
+        """
         columns = [_job.schedule_id, _job.scheduled_for]
-        ids, unread = [], False
-        for rows in (
+        scans = [
             given_up(JobState.DEAD, columns),
             waiting(Stage.TIME, columns, _job.run_at <= NOW),
             *(waiting(stage, columns) for stage in (Stage.READY, Stage.TURN, Stage.LIMIT)),
             given_up(JobState.CANCELLED, columns),
-        ):
-            full, found = self._run(_owners(rows), now=now, wanted=wanted, most=most).one()
-            ids += found
-            unread |= full
-        return ids, unread
+        ]
+        if started:
+            # Blanked and not filtered out, so that jobs which merely wait for their time count to the bound.
+            retried = case((_job.started_at.is_not(None), _job.scheduled_for)).label("scheduled_for")
+            scans.append(waiting(Stage.TIME, [_job.schedule_id, retried], _job.run_at > NOW))
+            scans.append(select(*columns).where(in_state(queue, JobState.RUNNING)))
+        results = [self._run(_owners(rows), now=now, wanted=wanted, most=most).one() for rows in scans]
+        return [id for _, ids in results for id in ids], any(full for full, _ in results)

@@ -66,12 +66,14 @@ class Overview:
         """What `app.health()` would find wrong, overdue first. `thorough` lifts the bounds."""
         most, judged = (_UNBOUNDED, _UNBOUNDED) if thorough else (MOST_COUNTED, MOST_JUDGED)
         with self._database.repository(atomic=True) as repository:
-            now, total = now_through(repository, self._clock), repository.suspects.total()
+            now, (total, deadlines) = now_through(repository, self._clock), repository.suspects.totals()
             ids, complete = None, True
             if total > MOST_JUDGED:
                 behind = repository.suspects.behind(now, judged + 1)
                 repository.census.favour_indexes()
-                open_fires, unread = repository.suspects.with_open_fires(now, judged + 1, most)
+                open_fires, unread = repository.suspects.with_open_fires(
+                    now, judged + 1, most, started=deadlines > 0
+                )
                 complete = not unread and max(len(behind), len({*open_fires})) <= judged
                 ids = {*behind[:judged], *[*dict.fromkeys(open_fires)][:judged]}
             else:

@@ -79,6 +79,7 @@ def test_problems_agree_with_health(app, overview, clock, monkeypatch, judged):
     for id in (*healthy, "dead", "recovered", "waiting", "cancelled", "paused"):
         put(app, id)
     put(app, "retrying", deadline=60)
+    put(app, "slow", deadline=60)
     put(app, "stuck", overlap="skip")
     app.schedules.pause("paused")
     for hour in (7, 8, 9):
@@ -89,15 +90,23 @@ def test_problems_agree_with_health(app, overview, clock, monkeypatch, judged):
         end(app, "dead", "dead" if hour == 9 else "succeeded")
         end(app, "recovered", "dead" if hour == 7 else "succeeded")
         end(app, "retrying", "pending" if hour == 9 else "succeeded")
+        end(app, "slow", "running" if hour == 9 else "succeeded")
         end(app, "stuck", "running")
         app.jobs.cancel(schedule_id="cancelled")
     clock.advance(600)
 
     problems, health = overview.problems(), app.health()
-    assert {e.schedule_id for e in problems.entries} == {"dead", "waiting", "cancelled", "retrying", "stuck"}
+    assert {e.schedule_id for e in problems.entries} == {
+        "dead",
+        "waiting",
+        "cancelled",
+        "retrying",
+        "slow",
+        "stuck",
+    }
     assert set(problems.entries) == {entry for entry in health.entries if not entry.ok}
     assert (problems.ok, problems.unclaimed, problems.cut) == (False, health.unclaimed, False)
-    assert (problems.schedules, problems.overdue, problems.failing) == (17, 4, 1)
+    assert (problems.schedules, problems.overdue, problems.failing) == (18, 5, 1)
     assert overview.problems(2).cut
 
     clock.advance(3 * 3600)
