@@ -60,7 +60,7 @@ def job_row(job: JobDefaults, options: Row) -> Row:
 
 
 def dump_all(spec: JobSpec, batch: Iterable[Mapping[str, Any]]) -> list[str]:
-    if isinstance(batch, Mapping | str):
+    if isinstance(batch, Mapping | str) or not isinstance(batch, Iterable):
         raise InvalidPayload(
             f"enqueue_many takes a list with a dict for each job, not a {type(batch).__name__}."
         )

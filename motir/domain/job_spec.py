@@ -65,6 +65,10 @@ class JobSpec:
         rate: tuple[int, Duration] | None = None,
         limit_key: str | None = None,
     ) -> "JobSpec":
+        if not callable(handler):
+            raise InvalidArgument(f"The handler must be a function, not {handler!r}.")
+        if not isinstance(on, Iterable):
+            raise InvalidArgument(f"on must be an event's name or a list of them, not {on!r}.")
         if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
             raise InvalidArgument("The handler is a generator, whose body would never run. Remove the yield.")
         signature = Signature(id, handler)

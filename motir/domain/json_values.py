@@ -16,7 +16,7 @@ _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
 def _dump_model(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
+    if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump(mode="json", by_alias=True, round_trip=True)
     raise TypeError(f"JSON cannot carry a value of type {type(value).__name__}; pass its id or its fields")
 
@@ -40,6 +40,14 @@ def to_json(value: Any) -> tuple[str, bool]:
     return data.decode(), rich
 
 
+def check_values(value: Any) -> None:
+    """Refuse what `to_json` would refuse for its value, such as a naive datetime, without encoding."""
+    try:
+        _inspect(value, 0)
+    except ValueError as error:
+        raise InvalidPayload(str(error)) from None
+
+
 def _inspect(value: Any, depth: int) -> bool:
     rich = False
     if isinstance(value, dict):
@@ -55,8 +63,12 @@ def _inspect(value: Any, depth: int) -> bool:
         return False
     elif isinstance(value, datetime) and value.utcoffset() is None:
         raise ValueError(f"{value.isoformat()} is a naive datetime; give it a time zone")
-    elif dataclasses.is_dataclass(value):
-        rich, items = True, [getattr(value, field.name) for field in dataclasses.fields(value)]
+    elif isinstance(value, set | frozenset):
+        rich, items = True, value
+    elif hasattr(value, "get_secret_value"):
+        raise ValueError(f"a {type(value).__name__} would be stored as asterisks; pass the secret's id")
+    elif (fields := _fields(value)) is not None:
+        rich, items = True, fields.values()
     else:
         return type(value) not in _PLAIN
     if depth > MAX_JSON_DEPTH:
@@ -65,6 +77,20 @@ def _inspect(value: Any, depth: int) -> bool:
         if type(item) not in _PLAIN and _inspect(item, depth + 1):
             rich = True
     return rich
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    """The fields of a dataclass, msgspec Struct or Pydantic model; None for anything else."""
+    if isinstance(value, type):
+        return None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    if hasattr(value, "model_dump"):
+        declared = type(value).model_fields
+        return {name: item for name, item in value if name not in declared or not declared[name].exclude}
+    return None
 
 
 def lost_type(sent: Any, received: Any) -> type | None:
@@ -78,6 +104,10 @@ def lost_type(sent: Any, received: Any) -> type | None:
             return next(type(key) for key in sent if type(key) is not str)
     elif isinstance(sent, list | tuple) and isinstance(received, list | tuple):
         pairs = zip(sent, received, strict=False)
+    elif isinstance(sent, set | frozenset) and isinstance(received, set | frozenset):
+        pairs = zip(sent - received, received - sent, strict=False)
+    elif type(sent) is type(received) and (fields := _fields(sent)):
+        pairs = [(value, getattr(received, name, value)) for name, value in fields.items()]
     elif type(sent) not in (*_PLAIN, float, dict, list, tuple):
         flattened = type(received) in (*_PLAIN, float, dict, list)
         return type(sent) if flattened and sent != received else None

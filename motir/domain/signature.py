@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from motir.domain.errors import InvalidArgument, InvalidPayload, did_you_mean
-from motir.domain.json_values import lost_type, to_json
+from motir.domain.json_values import check_values, lost_type, to_json
 
 _decode = msgspec.json.Decoder().decode
 
@@ -27,6 +27,7 @@ class Signature:
     def __init__(self, job_id: str, handler: Callable[..., Any]) -> None:
         self._job_id = job_id
         self._handler = handler
+        self._unusable: dict[str, str] = {}
         parameters = inspect.signature(handler).parameters.values()
         for parameter in parameters:
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
@@ -61,12 +62,18 @@ class Signature:
         except InvalidPayload as error:
             raise self._refusal(str(error)) from None
         received = self._fit(_decode(payload) if rich else kwargs)
+        if rich or received != kwargs:
+            try:
+                check_values(received)  # text passed for a datetime may lack its offset
+            except InvalidPayload as error:
+                raise self._refusal(str(error)) from None
         if rich:
             for name, value in kwargs.items():
                 if lost := lost_type({name: value}, {str(name): received.get(name)}):
+                    fix = self._unusable.get(name, "Annotate the parameter with its type")
                     raise self._refusal(
                         f"the {lost.__name__} in {name!r} would reach the handler as another type. "
-                        "Annotate the parameter with its type, or pass plain JSON"
+                        f"{fix}, or pass plain JSON"
                     )
         return payload
 
@@ -118,6 +125,7 @@ class Signature:
         try:
             annotation = typing.get_type_hints(holder, scope, include_extras=True)[name]
             msgspec.json.Decoder(annotation)
-        except (NameError, TypeError):
+        except (AttributeError, NameError, SyntaxError, TypeError) as error:
+            self._unusable[name] = f"Its annotation cannot be used ({error}). Name one imported type"
             return Any
         return Any if annotation is object else annotation

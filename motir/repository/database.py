@@ -1,5 +1,6 @@
 """Connections: made at first use, never shared across a fork, and with errors that say what to do."""
 
+import inspect
 import os
 import time
 from collections.abc import Iterator
@@ -74,6 +75,11 @@ class Database:
         """
         try:
             if session is not None:
+                if inspect.iscoroutinefunction(getattr(session, "commit", None)):
+                    raise InvalidArgument(
+                        f"session is an {type(session).__name__}. Await this call's _async form, "
+                        "such as enqueue_async."
+                    )
                 if not isinstance(session, Connection) and not callable(getattr(session, "get_bind", None)):
                     raise InvalidArgument(
                         f"session must be a SQLAlchemy Session or Connection, not {session!r}."

@@ -69,13 +69,15 @@ def _insert(given: frozenset[str], many: bool, notify: bool) -> Executable:
 _HOLDS = queue.c.holds_key & (queue.c.job_id == param("job_id")) & (queue.c.key == param("key"))
 _HOLDER = select(queue.c.id).where(_HOLDS)
 
+# `finished_at` is an estimate that may lie a moment ahead, which must not outlast a ttl of 0.
+_LAPSED = (queue.c.key_ttl == word(0)) | (queue.c.finished_at + seconds(queue.c.key_ttl) <= NOW)
+
 # A key is freed by whoever wants it next. So a settle or a replay never touches a unique index's rule.
 _FREE: Executable = (
     update(queue)
     .where(
         _HOLDS,
-        in_state(queue, JobState.DEAD, JobState.CANCELLED)
-        | in_state(queue, JobState.SUCCEEDED) & (queue.c.finished_at + seconds(queue.c.key_ttl) <= NOW),
+        in_state(queue, JobState.DEAD, JobState.CANCELLED) | in_state(queue, JobState.SUCCEEDED) & _LAPSED,
     )
     .values(holds_key=false())
 )
@@ -84,7 +86,10 @@ _FOLD: Executable = (
     update(queue)
     .where(_HOLDS, in_state(queue, JobState.PENDING), queue.c.key_ttl.is_(None))
     .values(
-        payload=param("payload", JSON), run_at=NOW + seconds(param("delay", FLOAT)), stage=word(Stage.TIME)
+        payload=param("payload", JSON),
+        run_at=NOW + seconds(param("delay", FLOAT)),
+        stage=word(Stage.TIME),
+        limit_key=func.coalesce(param("limit_key"), limit_key_of(param("payload", JSON), param("limit_by"))),
     )
     .returning(queue.c.id)
 )
@@ -105,7 +110,8 @@ class Enqueueing(Subject):
         key = {"job_id": row["job_id"], "key": row["key"], "now": row.get("now")}
         while True:
             if "key_ttl" not in row:
-                folded = self._run(_FOLD, payload=payload, delay=row["delay"], **key).scalar()
+                latest = {name: row.get(name) for name in ("delay", "limit_key", "limit_by")}
+                folded = self._run(_FOLD, payload=payload, **latest, **key).scalar()
                 if folded is not None:
                     return AlreadyQueued(folded)
             if added := self.add(row, [payload], notify=notify):

@@ -126,6 +126,7 @@ class Jobs:
     list_async = asynchronous(list)
     cancel_async = asynchronous(cancel)
     retry_async = asynchronous(retry)
+    purge_async = asynchronous(purge)
 
     def _change(
         self, change: Change, id: JobRef | None, filters: Filters, session: Any, progress: Progress | None

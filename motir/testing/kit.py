@@ -120,11 +120,6 @@ class Kit:
         self, wanted: str, job: HasId | str, arguments: dict[str, Any], found: int
     ) -> AssertionError:
         pending = [f"\n  {row.job_id} {row.payload}" for row in self.app.jobs.list(state="pending", limit=20)]
-        return AssertionError(
-            f"Expected {wanted} pending {job_id_of(job)!r} with {arguments or 'any arguments'}, found {found}. "
-            + (
-                "Pending, newest first:" + "".join(pending)
-                if pending
-                else "Nothing is pending and committed."
-            )
-        )
+        queue = "Pending, newest first:" + "".join(pending) if pending else "Nothing is pending."
+        expected = f"{wanted} pending {job_id_of(job)!r} with {arguments or 'any arguments'}"
+        return AssertionError(f"Expected {expected}, found {found}. {queue}")
