@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal  # noqa: F401 (named in annotations given as text)
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -17,7 +17,7 @@ from motir.domain.signature import Signature
 from tests.support.databases import execute
 
 if TYPE_CHECKING:
-    from fractions import Fraction
+    from fractions import Fraction  # noqa: F401
 
 NOON = datetime(2027, 3, 1, 12, 0, 0, 123456, tzinfo=UTC)
 NAIVE = NOON.replace(tzinfo=None)
