@@ -32,7 +32,7 @@ def _now(row: Any) -> datetime:
     return app.clock.now() if app else datetime.now(UTC)
 
 
-class _RowFactory(SQLAlchemyModelFactory):  # type: ignore[type-arg]  # generic only to type checkers
+class _RowFactory(SQLAlchemyModelFactory):
     class Meta:
         abstract = True
         sqlalchemy_session_persistence = "flush"

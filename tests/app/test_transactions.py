@@ -145,7 +145,7 @@ def test_a_refusal_or_a_taken_key_leaves_the_transaction_usable(app, job):
 @pytest.mark.parametrize("driver", [None, "asyncpg", "psycopg"])
 def test_the_loop_runs_while_an_async_call_waits_for_the_database(app, job, database_url, driver):
     """The holder's commit comes from the same loop, so a call that blocked it would never return."""
-    waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
     async def main(holder):
         first = job.using(session=holder, key="k").enqueue("a")
