@@ -39,3 +39,14 @@ def test_three_workers_share_one_concurrency_limit(app, spawn, write_module):
 
     eventually(done, 60)
     assert 1 <= most <= 2
+
+
+@pytest.mark.slow
+def test_a_limited_backlog_holds_up_neither_other_keys_nor_other_jobs(app):
+    limited = app.job("limited", rate=(1, 3600), limit_key="tenant")(lambda tenant: None)
+    free = app.job("free")(lambda: None)
+    limited.enqueue_many([{"tenant": "a"}] * 100_000)
+    with app.worker():
+        for queued in (free.enqueue(), limited.enqueue("b")):
+            assert app.jobs.wait(queued, 20).state == "succeeded"
+    assert len(rows(app, motir.JobRun)) == 3
