@@ -102,9 +102,12 @@ def _undeclared(repository: JobQueueRepository, entry: HealthEntry, now: datetim
 
 def _of_fires(repository: JobQueueRepository, fires: list[Fire], now: datetime) -> Cause | None:
     """The newest fire that died, hangs or waits for a retry, unless a later one succeeded."""
+    tried = repository.browsing.last_errors([fire.queued_job for fire in fires if fire.queued_job])
     for fire in reversed(fires):
         if fire.outcome in (FireOutcome.SUCCEEDED, FireOutcome.LATE):
             break
+        if fire.outcome is FireOutcome.PENDING and fire.queued_job not in tried:
+            continue  # a backlog of these would cost two queries each
         job = None if fire.queued_job is None else repository.jobs.get(fire.queued_job)
         if job and (cause := _of_job(job, now)):
             return cause

@@ -1,14 +1,12 @@
 """The pages: each reads what it shows, and changes nothing."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from starlette.responses import Response
 
 from motir.domain.errors import NotFound
-from motir.domain.overview import WorkerSummary
 from motir.domain.states import JobState
-from motir.web.diagnosis import Diagnosis
+from motir.services.diagnosis import diagnose
 from motir.web.visit import Visit, number
 
 PAGE = 50
@@ -29,7 +27,7 @@ def overview(visit: Visit) -> Response:
         now=visit.app.clock.now(),
         problems=problems,
         fires=fires,
-        diagnosis=_diagnosis(visit, workers),
+        causes=diagnose(visit.app.database, visit.app.clock, problems.entries),
         queues=read.queues(),
         workers=workers,
         activity=read.activity(*_SPANS[str(span)]),
@@ -74,7 +72,7 @@ def schedule(visit: Visit) -> Response:
         schedule=found,
         entry=entry,
         fires=fires,
-        cause=_diagnosis(visit, read.workers()).cause(entry, fires),
+        causes=[] if entry.ok else diagnose(visit.app.database, visit.app.clock, [entry])[id],
         latest=read.search_jobs(schedule_id=id, limit=_LONG_STRIP),
     )
 
@@ -113,7 +111,3 @@ def _listing(visit: Visit, name: str, state: str | None) -> Response:
         before=before,
         cut=found.before and len(found.jobs) < PAGE,
     )
-
-
-def _diagnosis(visit: Visit, workers: Sequence[WorkerSummary]) -> Diagnosis:
-    return Diagnosis(workers, visit.app.queues.paused(), visit.app.jobs.get)

@@ -3,17 +3,16 @@
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
-from itertools import pairwise
 from typing import Any
 
 from motir.domain.cron import Cron
 from motir.domain.errors import InvalidCron
 from motir.domain.fire_history import Fire, FireOutcome
 from motir.domain.schedule import Schedule
+from motir.domain.spans import span
 from motir.domain.states import DropReason, JobState
 from motir.domain.zones import load_zone
 
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _WHY: dict[str, str] = {
     DropReason.CATCH_UP: "No worker ticked in time, and catch_up let it go.",
     DropReason.OVERLAP: "An earlier fire was still unfinished.",
@@ -53,12 +52,7 @@ def figure(count: int, capped: bool = False) -> str:
 
 
 def duration(seconds: float) -> str:
-    """The largest unit, and the next one while it still matters."""
-    for (unit, size), (smaller, part) in pairwise(_UNITS):
-        if seconds >= size:
-            whole, rest = int(seconds // size), int(seconds % size // part)
-            return f"{whole} {unit} {rest} {smaller}" if rest and whole < 3 else f"{whole} {unit}"
-    return f"{int(seconds)} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+    return span(seconds) if seconds >= 1 else f"{seconds * 1000:.0f}ms"
 
 
 def relative(at: datetime, now: datetime) -> str:

@@ -32,17 +32,16 @@ def test_empty_pages_say_so(client):
 
 def test_the_overview_says_why_a_schedule_is_overdue(app, client, hourly):
     hourly("report", None, None, None)
-    assert "report overdue No worker is running." in words(client.get("/"))
+    assert "report overdue No worker is alive." in words(client.get("/"))
     for worker, cause in [
-        ({"job_ids": ["other"]}, "No live worker knows the job 'work'."),
-        ({"queues": ["mail"]}, "No live worker serves the queue 'default'."),
-        ({"queues": None}, "It waits behind other jobs"),
+        ({"job_ids": ["other"]}, "No live worker declares job 'work'"),
+        ({"queues": ["mail"]}, "serves queue 'default'."),
     ]:
         with app.session() as session, session.begin():
             session.execute(update(WorkerLease).values({"concurrency": 1, "job_ids": ["work"]} | worker))
         assert cause in words(client.get("/"))
     app.queues.pause("default")
-    assert "The queue 'default' is paused." in words(client.get("/"))
+    assert "Queue 'default' is paused." in words(client.get("/"))
     client.post("/queue/resume", data={"name": "default"})
     assert app.queues.paused() == []
 
