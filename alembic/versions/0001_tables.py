@@ -69,16 +69,14 @@ def upgrade(op: Operations, schema: str) -> None:
     index("job_queue", "key", ["job_id", "key"], "holds_key", unique=True)
     index("job_queue", "ready", ["queue", *BY_PRIORITY], "state = 'pending' AND stage = 'ready'")
     index("job_queue", "time", ["run_at"], "state = 'pending' AND stage = 'time'")
-    index("job_queue", "turn", ["schedule_id"], "state = 'pending' AND stage = 'turn'")
-    index(
-        "job_queue", "limit", ["job_id", "limit_key", *BY_PRIORITY], "state = 'pending' AND stage = 'limit'"
-    )
     index("job_queue", "running", ["worker_id"], "state = 'running'")
-    index("job_queue", "serial", ["schedule_id", "stage", "scheduled_for", "id"], f"serial AND {UNFINISHED}")
-    admitted = f"limit_key IS NOT NULL AND stage = 'ready' AND {UNFINISHED}"
-    index("job_queue", "admitted", ["job_id", "limit_key"], admitted)
+    index("job_queue", "serial", ["stage", "schedule_id", "scheduled_for", "id"], f"serial AND {UNFINISHED}")
+    limited = f"limit_key IS NOT NULL AND {UNFINISHED}"
+    index("job_queue", "limited", ["stage", "job_id", "limit_key", *BY_PRIORITY], limited)
     index("job_queue", "given_up", ["state", "id"], "state = 'dead' OR state = 'cancelled'")
     op.execute(f'ALTER TABLE "{schema}".job_queue SET ({CHURN})')
+    # Room for a job's three versions, so that its claim and its settle split no page.
+    op.execute(f'ALTER INDEX "{schema}".job_queue_pkey SET (fillfactor = 32)')
 
     op.create_table(
         "job_run",

@@ -13,6 +13,7 @@ from motir.domain.job_spec import JobDefaults, JobSpec
 Row = dict[str, Any]
 
 KEY_TTL = 24 * 3600.0
+_CHUNK = 1000
 
 
 def options_row(
@@ -65,10 +66,14 @@ def dump_all(spec: JobSpec, batch: Iterable[Mapping[str, Any]]) -> list[str]:
             f"enqueue_many takes a list with a dict for each job, not a {type(batch).__name__}."
         )
     payloads: list[str] = []
-    dump = spec.signature.dump
+    dump, dump_plain = spec.signature.dump, spec.signature.dump_plain
     try:
-        for kwargs in batch:
-            payloads.append(dump(kwargs))
+        if isinstance(batch, list):
+            for start in range(0, len(batch), _CHUNK):
+                chunk = batch[start : start + _CHUNK]
+                payloads.extend(dump_plain(chunk) or map(dump, chunk))
+        else:
+            payloads.extend(map(dump, batch))  # one by one: a generator may keep changing one dict
     except InvalidPayload as error:
         raise InvalidPayload(f"Item {len(payloads)}: {error} Nothing was enqueued.") from None
     return payloads

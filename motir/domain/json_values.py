@@ -22,6 +22,8 @@ def _dump_model(value: Any) -> Any:
 
 
 _encode = msgspec.json.Encoder(enc_hook=_dump_model).encode
+_plain = msgspec.json.Encoder()
+_decode_lines = msgspec.json.Decoder().decode_lines
 
 
 def to_json(value: Any) -> tuple[str, bool]:
@@ -38,6 +40,22 @@ def to_json(value: Any) -> tuple[str, bool]:
     if b"\\u0000" in data and _ESCAPED_NUL.search(data):
         raise InvalidPayload("PostgreSQL cannot store a NUL character; remove it, or pass bytes")
     return data.decode(), rich
+
+
+def to_plain_json(values: list[Any]) -> list[str] | None:
+    """Each value's JSON, if all are plainly within the limits and come back from it unchanged."""
+    try:
+        data = _plain.encode_lines(values)
+        if b"\\u0000" in data or _decode_lines(data) != values:
+            return None
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    texts = data.decode().split("\n")[:-1]
+    # Nesting takes two characters a level, and a character at most four bytes.
+    for text in texts if max(map(len, texts)) > 2 * MAX_JSON_DEPTH else ():
+        if len(text) > MAX_JSON_BYTES // 4 or text.count("[") + text.count("{") > MAX_JSON_DEPTH:
+            return None
+    return texts
 
 
 def check_values(value: Any) -> None:

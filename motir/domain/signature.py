@@ -3,14 +3,15 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
-from types import SimpleNamespace
+from types import GenericAlias, SimpleNamespace
 from typing import Any, TypedDict
 
 import msgspec
 
 from motir.domain.errors import InvalidArgument, InvalidPayload, did_you_mean
-from motir.domain.json_values import check_values, lost_type, to_json
+from motir.domain.json_values import check_values, lost_type, to_json, to_plain_json
 
 _decode = msgspec.json.Decoder().decode
 
@@ -77,6 +78,14 @@ class Signature:
                     )
         return payload
 
+    def dump_plain(self, batch: list[Any]) -> list[str] | None:
+        """What `dump` gives for each, at a fraction of the cost; None if any needs its closer look."""
+        if stored := to_plain_json(batch):
+            with suppress(msgspec.ValidationError):
+                if msgspec.convert(batch, self._shapes, str_keys=True, dec_hook=_load_model) == batch:
+                    return stored
+        return None
+
     def load(self, payload: str) -> dict[str, Any]:
         """The handler's arguments, each as the type that it is annotated with."""
         if payload == "{}" and not self.required:
@@ -114,6 +123,10 @@ class Signature:
         presence: Any = {True: typing.Required, False: typing.NotRequired}
         fields = {name: presence[name in self.required][self._type_of(name)] for name in self.parameters}
         return typing.cast(Any, TypedDict)("Arguments", fields)
+
+    @cached_property
+    def _shapes(self) -> Any:
+        return GenericAlias(list, self._shape)
 
     def _type_of(self, name: str) -> Any:
         """The annotation, or Any (plain JSON only) if it cannot be resolved or decoded."""

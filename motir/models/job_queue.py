@@ -63,18 +63,12 @@ class JobQueue(Base):
             "ready", "state = 'pending' AND stage = 'ready'", "queue", text("priority DESC"), "run_at", "id"
         ),
         _partial("time", "state = 'pending' AND stage = 'time'", "run_at"),
-        _partial("turn", "state = 'pending' AND stage = 'turn'", "schedule_id"),
-        _partial(
-            "limit",
-            "state = 'pending' AND stage = 'limit'",
-            *("job_id", "limit_key", text("priority DESC"), "run_at", "id"),
-        ),
         _partial("running", "state = 'running'", "worker_id"),
-        _partial("serial", f"serial AND {_UNFINISHED}", "schedule_id", "stage", "scheduled_for", "id"),
+        _partial("serial", f"serial AND {_UNFINISHED}", "stage", "schedule_id", "scheduled_for", "id"),
         _partial(
-            "admitted",
-            f"limit_key IS NOT NULL AND stage = 'ready' AND {_UNFINISHED}",
-            *("job_id", "limit_key"),
+            "limited",
+            f"limit_key IS NOT NULL AND {_UNFINISHED}",
+            *("stage", "job_id", "limit_key", text("priority DESC"), "run_at", "id"),
         ),
         _partial("given_up", "state = 'dead' OR state = 'cancelled'", "state", "id"),
     )

@@ -131,7 +131,7 @@ def _lines() -> Executable:
     page, other = _groups(Stage.TURN, "schedule_id"), queue.alias("other")
     head = (
         select(queue.c.id, queue.c.scheduled_for)
-        .where(queue.c.schedule_id == page.c.schedule_id, queue.c.serial, pending_at(queue, Stage.TURN))
+        .where(queue.c.schedule_id == page.c.schedule_id, pending_at(queue, Stage.TURN))
         .order_by(queue.c.scheduled_for, queue.c.id)
         .limit(word(1))
         .lateral("head")

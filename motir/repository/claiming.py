@@ -145,7 +145,7 @@ class Claiming(Subject):
         """Up to `free` rows of any kind and `ahead` more that can wait, by priority and then `run_at`."""
         several = len(queues) > 1
         claimed_at = time.monotonic()
-        result = self._run(
+        rows = self._run_prepared(
             _claim(several, ahead > 0),
             worker_id=worker_id,
             token=token,
@@ -155,4 +155,4 @@ class Claiming(Subject):
             count=free + ahead,
             now=now,
         )
-        return [Claim(token, claimed_at, *row) for row in result.all()]
+        return [Claim(token, claimed_at, *row) for row in rows]

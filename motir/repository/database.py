@@ -3,6 +3,7 @@
 import inspect
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,7 @@ from sqlalchemy.orm import Session
 from motir.domain.errors import DatabaseNotConfigured, DatabaseUnavailable, InvalidArgument, SchemaOutOfDate
 from motir.models import SCHEMA
 from motir.repository.job_queue import JobQueueRepository, SyncSession
+from motir.repository.prepared import MAY_PREPARE
 from motir.repository.urls import describe, psycopg2_url
 
 # The URL's own parameters win over these.
@@ -49,9 +51,12 @@ class Database:
         else:
             url = psycopg2_url(getattr(target, "url", target))
             self._engine = _own_engine(url)
-            self._autocommit = _own_engine(url, isolation_level="AUTOCOMMIT")
+            self._autocommit = _own_engine(
+                url, isolation_level="AUTOCOMMIT", execution_options={MAY_PREPARE: True}
+            )
         self._owned = self._engine is not target
         self.url = self._engine.url
+        self._in_hand: deque[tuple[Connection, float]] = deque()
 
     def connect(self, *, autocommit: bool = True) -> Connection:
         self._leave_parents_connections()
@@ -86,9 +91,16 @@ class Database:
                     )
                 yield JobQueueRepository(session, self.schema)
                 return
-            with self.connect(autocommit=not atomic) as connection:
+            connection = self.connect(autocommit=False) if atomic else self._take()
+            try:
                 yield JobQueueRepository(connection, self.schema)
-                if atomic:
+            except BaseException:
+                connection.close()
+                raise
+            if self._owned and not (atomic or self._in_hand):
+                self._in_hand.append((connection, time.monotonic()))
+            else:
+                with connection:
                     connection.commit()
         except DBAPIError as error:
             self._explain(error, own_connection=session is None)
@@ -117,8 +129,22 @@ class Database:
     def close(self) -> None:
         if self._owned:
             self._leave_parents_connections()
+            while self._in_hand:
+                self._in_hand.pop()[0].close()
             self._engine.dispose()
             self._autocommit.dispose()
+
+    def _take(self) -> Connection:
+        """One connection stays in hand between calls: going through the pool adds a fifth to an enqueue."""
+        self._leave_parents_connections()
+        try:
+            connection, since = self._in_hand.pop()
+        except IndexError:
+            return self.connect()
+        if time.monotonic() - since < _PING_AFTER:
+            return connection
+        connection.close()
+        return self.connect()
 
     def _explain(self, error: DBAPIError, *, own_connection: bool) -> None:
         code = sqlstate(error.orig)
@@ -137,6 +163,7 @@ class Database:
 
     def _leave_parents_connections(self) -> None:
         if self._pid != os.getpid():
+            self._in_hand.clear()
             self._engine.dispose(close=False)
             self._autocommit.dispose(close=False)
             self._pid = os.getpid()

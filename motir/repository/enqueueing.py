@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Executable, case, column, false, func, select, true, update
+import msgspec
+from sqlalchemy import Executable, case, cast, column, false, func, select, true, update
 from sqlalchemy.dialects.postgresql import insert
 
 from motir.domain.results import AlreadyQueued, Enqueued, EnqueueResult
@@ -16,6 +17,7 @@ from motir.repository.sql import (
     INT,
     JSON,
     NOW,
+    TEXT,
     TIME,
     Expression,
     Subject,
@@ -63,7 +65,11 @@ def _insert(given: frozenset[str], many: bool, notify: bool) -> Executable:
             index_elements=["job_id", "key"], index_where=queue.c.holds_key
         )
     wake = Wake.SURVEY if given & _LATER or "limit_key" in row else Wake.CLAIM
-    return statement.returning(queue.c.id, *([notify_politely(word(wake))] if notify else []))
+    woken = [notify_politely(word(wake))] if notify else []
+    if not many:
+        return statement.returning(queue.c.id, *woken)
+    # One row for the whole batch costs less to send and to read than one for each.
+    return select(cast(func.json_agg(statement.returning(queue.c.id).cte("added").c.id), TEXT), *woken)
 
 
 _HOLDS = queue.c.holds_key & (queue.c.job_id == param("job_id")) & (queue.c.key == param("key"))
@@ -102,8 +108,8 @@ class Enqueueing(Subject):
         """The new ids, in the order of the payloads."""
         many = len(payloads) > 1
         text = f"[{','.join(payloads)}]" if many else payloads[0]
-        result = self._run(_insert(frozenset(row), many, notify), payloads=text, **row)
-        return sorted([found[0] for found in result.all()])
+        found = self._run_prepared(_insert(frozenset(row), many, notify), payloads=text, **row)
+        return sorted(msgspec.json.decode(found[0][0])) if many else [id for id, *_ in found]
 
     def add_keyed(self, row: dict[str, Any], payload: str, *, notify: bool) -> EnqueueResult:
         """Without a `key_ttl` the job is debounced: a waiting holder takes the new payload and delay."""

@@ -1,10 +1,9 @@
 """NOTIFY, which only lowers latency: polling finds whatever a lost one would have announced."""
 
-from typing import Any
-
-from sqlalchemy import case, cast, extract, func, select, text
+from sqlalchemy import case, cast, func, select, text
 
 from motir.domain.states import Wake
+from motir.repository.prepared import behind_pooler
 from motir.repository.sql import BIGINT, Expression, Subject, param, word
 
 _LOCK_SPACE = 0x6D6F7469 << 32
@@ -20,7 +19,7 @@ def notify_politely(wake: Expression) -> Expression:
     Transactions that notify commit one at a time, each through its own flush. So of those that began
     in the same 50 ms, only one at a time notifies; a worker that is woken looks again soon after.
     """
-    span = cast(extract("epoch", func.transaction_timestamp()) * word(20), BIGINT)
+    span = cast(func.date_part(word("epoch"), func.transaction_timestamp()) * word(20), BIGINT)
     return select(
         case((func.pg_try_advisory_xact_lock(word(_LOCK_SPACE) + span), notify(wake)))
     ).scalar_subquery()
@@ -40,6 +39,4 @@ class Notifications(Subject):
         self._run(text(f"LISTEN {channel}"))
 
     def behind_pooler(self) -> bool:
-        """A pooler greets its client with a process id of its own making. Needs psycopg2."""
-        driver: Any = self._connection().connection.driver_connection
-        return bool(self._run(select(func.pg_backend_pid())).scalar() != driver.get_backend_pid())
+        return behind_pooler(self._connection())

@@ -39,6 +39,7 @@ from sqlalchemy.types import TypeEngine
 
 from motir import models
 from motir.domain.states import JobState, Stage
+from motir.repository.prepared import run_prepared
 
 Expression = ColumnElement[Any]
 Kind = TypeEngine[Any]
@@ -76,6 +77,12 @@ class Subject:
         parameters = {f"p_{name}": value for name, value in values.items()} | {"p_channel": self._schema}
         return self._connection().execute(statement, parameters, execution_options=self._options)
 
+    def _run_prepared(self, statement: Any, **values: Any) -> Sequence[Any]:
+        """For a cached statement with no join whose plan could depend on the size of a table."""
+        values["channel"] = self._schema
+        rows = run_prepared(self._connection(), statement, self._schema, values)
+        return self._run(statement, **values).all() if rows is None else rows
+
 
 def param(name: str, kind: Kind = TEXT) -> Expression:
     """A typed parameter. JSON and arrays are passed as text."""
@@ -106,7 +113,9 @@ def in_state(table: Any, *states: JobState) -> Expression:
 
 
 def pending_at(table: Any, stage: Stage) -> Expression:
-    return and_(in_state(table, JobState.PENDING), table.c.stage == word(stage))
+    """With what each stage implies spelled out, so that the planner sees which index holds the rows."""
+    implied = {Stage.TURN: [table.c.serial], Stage.LIMIT: [table.c.limit_key.is_not(None)]}
+    return and_(in_state(table, JobState.PENDING), table.c.stage == word(stage), *implied.get(stage, ()))
 
 
 def array_param(name: str, kind: Kind) -> Expression:

@@ -123,6 +123,7 @@ def _due() -> Executable:
     unfinished = exists().where(
         queue.c.schedule_id == schedule.id,
         queue.c.serial,
+        queue.c.stage.in_([word(stage) for stage in Stage]),  # the index starts with it
         in_state(queue, JobState.PENDING, JobState.RUNNING),
     )
     rows = select(
@@ -180,7 +181,7 @@ def _advance() -> Executable:
     return summary.select_from(inserted).add_cte(insert_drops(moved))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _plan_columns(plan: Plan) -> tuple[Any, ...]:
     newest = plan.fires[-1] if plan.fires else None
     return array_literal(plan.fires, TIME), drops_json(plan.drops), plan.cursor, plan.next_fire_at, newest

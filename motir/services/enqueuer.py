@@ -1,5 +1,7 @@
 """Enqueueing from the application: single jobs, batches, events and an emitter's ticks."""
 
+import math
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,6 +17,7 @@ from motir.repository.fires import Fires
 from motir.repository.job_queue import JobQueueRepository, SyncSession
 from motir.services.timekeeping import pinned
 
+_CALLER_NOTIFY_GAP = 0.02
 _CHUNK_ROWS = 10_000
 _CHUNK_CHARACTERS = 8_000_000
 
@@ -34,15 +37,16 @@ class Enqueuer:
         self._database = database
         self._clock = clock
         self._notify = notify
+        self._notified_at = -math.inf
 
     def enqueue(
         self, row: Row, payloads: Sequence[str], session: SyncSession | None = None
     ) -> list[EnqueueResult]:
-        chunks = list(_chunks(payloads))
+        chunks = [payloads] if len(payloads) == 1 else list(_chunks(payloads))
         if not chunks:
             return []
         with self._database().repository(session, atomic=len(chunks) > 1) as repository:
-            return self._add(repository, row, chunks)
+            return self._add(repository, row, chunks, own=session is None)
 
     def emit(
         self, name: str, rows: list[tuple[Row, str]], session: SyncSession | None = None
@@ -52,7 +56,10 @@ class Enqueuer:
             return []
         event = {"event_name": name, "event_id": str(uuid.uuid4())}
         with self._database().repository(session, atomic=len(rows) > 1) as repository:
-            return [self._add(repository, row | event, [[payload]])[0] for row, payload in rows]
+            return [
+                self._add(repository, row | event, [[payload]], own=session is None)[0]
+                for row, payload in rows
+            ]
 
     def enqueue_tick(
         self, job: JobDefaults, options: Row, tick: Tick, payload: str, session: SyncSession | None = None
@@ -72,19 +79,26 @@ class Enqueuer:
             return repository.fires.enqueue([fires], pinned(self._clock))[0]
 
     def _add(
-        self, repository: JobQueueRepository, row: Row, chunks: list[Sequence[str]]
+        self, repository: JobQueueRepository, row: Row, chunks: list[Sequence[str]], *, own: bool
     ) -> list[EnqueueResult]:
         if now := pinned(self._clock):
             row = row | {"now": now}
         if context := self._trace_context():
             row = row | {"trace_context": context}
-        rows = repository.enqueueing
+        rows, notify = repository.enqueueing, self._notify and (own or self._may_notify_for_caller())
         if "key" not in row:
-            return [Enqueued(id) for chunk in chunks for id in rows.add(row, chunk, notify=self._notify)]
+            return [Enqueued(id) for chunk in chunks for id in rows.add(row, chunk, notify=notify)]
         # As if they were enqueued in turn: a key keeps the first payload, and a debounce the last.
         payload = chunks[0][0] if "key_ttl" in row else chunks[-1][-1]
-        result = rows.add_keyed(row, payload, notify=self._notify)
+        result = rows.add_keyed(row, payload, notify=notify)
         return [result, *[AlreadyQueued(result.id)] * (sum(map(len, chunks)) - 1)]
+
+    def _may_notify_for_caller(self) -> bool:
+        """A busy application's transactions mostly carry no NOTIFY: the woken workers look again soon."""
+        if (now := time.monotonic()) - self._notified_at < _CALLER_NOTIFY_GAP:
+            return False
+        self._notified_at = now
+        return True
 
 
 def _chunks(payloads: Sequence[str]) -> Iterator[Sequence[str]]:

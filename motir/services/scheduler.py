@@ -10,7 +10,7 @@ from motir.domain.bounds import one_line
 from motir.domain.clock import Clock, as_utc
 from motir.domain.cron import Cron
 from motir.domain.errors import EmptyRegistryError, InvalidCron, MotirError, RoutingNotConfigured
-from motir.domain.planning import LONG_BACKLOG, Plan, cursor_of, plan
+from motir.domain.planning import LONG_BACKLOG, ON_TIME, Plan, cursor_of, plan
 from motir.domain.registry import Registry
 from motir.domain.results import FailedTick, SkippedTick, Tick, TickResult
 from motir.domain.routing import Routing
@@ -58,6 +58,8 @@ class SchedulerService:
         self._require_schedules = require_schedules
         self._started_at: datetime | None = None
         self._after = _BEGINNING
+        self._deferred = False
+        self._plans: dict[Any, Plan] = {}  # kept through the steps of one pass over the due schedules
         self._reported_routed: set[str] = set()
         self._logged: set[tuple[str, str]] = set()
 
@@ -117,25 +119,30 @@ class SchedulerService:
         result, moves = TickResult(), []
         # Carrying on after the last one read, so that schedules which cannot move starve no others.
         after, self._after, self.behind = self._after, _BEGINNING, False
+        if after is _BEGINNING:
+            self._plans, self._deferred = {}, False
         self._routes.ask(now)
         if review or self._declarer.outvoted:
             self._declarer.reconcile(repository, now)
         self._report_routing(repository, now, again=review)
-        plans: dict[Any, Plan] = {}
         due = repository.ticking.due(now, [*self._routes.since, *self._routes.errors], after, most)
-        for place, schedule in enumerate(due, 1):
-            if move := self._move(schedule, now, plans, result):
+        for schedule in due:
+            # Once backlogs have used up the step, the rest wait for the next. Schedules on time never do.
+            if budget <= 0 and now - schedule.next_fire_at > ON_TIME:
+                self._deferred = True
+            elif move := self._move(schedule, now, result):
                 moves.append(move)
                 budget -= len(move.plan.fires)
-            if budget <= 0 or place == most:
-                self._after = (schedule.next_fire_at, schedule.id)
-                break
-        self.behind = self._after is not _BEGINNING
+        if len(due) == most:
+            self._after = (due[-1].next_fire_at, due[-1].id)
+        if self._after is _BEGINNING or budget <= 0:
+            self._plans = {}
+        self.behind = self._deferred or self._after is not _BEGINNING
         if moves:
             self._advance(repository, moves, now, result)
         return result
 
-    def _move(self, due: Due, now: datetime, plans: dict[Any, Plan], result: TickResult) -> Move | None:
+    def _move(self, due: Due, now: datetime, result: TickResult) -> Move | None:
         error = self._routes.errors.get(due.job_id)
         if due.digest is not None and (
             due.id not in self._declarer.schedules or isinstance(error, RoutingNotConfigured)
@@ -148,7 +155,9 @@ class SchedulerService:
             try:
                 # Thousands of tenants share a few expressions, zones and cursors.
                 key = (due[5:], routed_from, max_delay)
-                owed = plans.get(key) or plans.setdefault(key, self._plan(due, now, routed_from, max_delay))
+                owed = self._plans.get(key) or self._plans.setdefault(
+                    key, self._plan(due, now, routed_from, max_delay)
+                )
             except ValueError as invalid:
                 error = invalid
             else:

@@ -92,8 +92,8 @@ class Custody:
         self.hungry = len(claims) >= free
         return len(claims)
 
-    def settle(self, repository: JobQueueRepository) -> bool:
-        """Write a batch of outcomes. True if that left rows to promote or admit."""
+    def judge_batch(self) -> list[Settlement]:
+        """The next outcomes to `write`. They are offered again until `settled` is told of them."""
         ended, jobs = self._executor.ended, self._jobs
         self._pace.observe([outcome for _, outcome in ended])
         self._unsettled += [
@@ -105,7 +105,10 @@ class Custody:
             len(batch) > 1 and sum([len(o.result or o.error or "") for _, o, _ in batch]) > _SETTLE_CHARACTERS
         ):
             batch = batch[: len(batch) // 2]
-        ids, stirred = self._write(repository, batch)
+        return batch
+
+    def settled(self, batch: list[Settlement], ids: list[int]) -> None:
+        """`ids` are those that passed the fence."""
         del self._unsettled[: len(batch)]
         if len(ids) < len(batch):
             written = set(ids)
@@ -120,7 +123,6 @@ class Custody:
                 observer(batch)
             except Exception:
                 log.exception("A worker's observer failed")
-        return stirred
 
     def verify(self, held: Sequence[Sequence[Any]]) -> None:
         """Compare with the rows that the database says run here, as (id, token, cancel_requested)."""
@@ -142,7 +144,7 @@ class Custody:
         cause = "Its worker stopped renewing its lease."
         self._executor.ended += [(claim, Outcome(Ending.LOST, error=cause)) for claim in abandoned]
 
-    def _write(self, repository: JobQueueRepository, batch: list[Settlement]) -> Settled:
+    def write(self, repository: JobQueueRepository, batch: list[Settlement]) -> Settled:
         """Halves a batch that the database refuses, so that only the outcome at fault loses anything."""
         try:
             return repository.settling.settle(batch, pinned(self._clock))
@@ -151,7 +153,7 @@ class Custody:
                 _make_storable(batch[0][1])
                 return repository.settling.settle(batch, pinned(self._clock))
         half = len(batch) // 2
-        first, second = self._write(repository, batch[:half]), self._write(repository, batch[half:])
+        first, second = self.write(repository, batch[:half]), self.write(repository, batch[half:])
         return Settled(first.ids + second.ids, first.stirred or second.stirred)
 
 

@@ -15,6 +15,7 @@ from motir.worker.overseer import AHEAD_PATIENCE, Overseer
 
 # While solo hosts come free this often, a waiting run is better served by reuse than by a new one.
 _SOLO_TURNOVER = 0.05
+_FEEDING, _FEEDING_PAUSE = 0.01, 0.001
 
 
 class Executor:
@@ -29,6 +30,7 @@ class Executor:
         self._waiting: deque[Claim] = deque()  # for a slot
         self._homeless: deque[Claim] = deque()  # has a slot, and waits for a solo host
         self._draining = False
+        self._solo_fed_at = 0.0
         expects_solo = self._needs_killing or any(
             s.defaults.max_attempts == 1 for s in registry.jobs.values()
         )
@@ -68,7 +70,8 @@ class Executor:
         if self.pool.failure:
             self._give_back(self._homeless)
         self._dispatch()
-        crowded = now - self._overseer.solo_freed_at > _SOLO_TURNOVER
+        self._feed_solo_hosts()
+        crowded = now - self._solo_fed_at > _SOLO_TURNOVER
         self.pool.provide(len(self._homeless) if crowded else 0, shared=not self._draining)
 
     def stop(self, endings: dict[tuple[int, int], Ending]) -> None:
@@ -101,6 +104,14 @@ class Executor:
         for host in self.pool.hosts:
             if self._homeless and host.solo and host.ready and not (host.held or host.retiring):
                 self._send(host, [self._homeless.popleft()], 1)
+                self._solo_fed_at = monotonic()
+
+    def _feed_solo_hosts(self) -> None:
+        """While they finish faster than a statement does, let their outcomes pile up into a batch."""
+        until = monotonic() + _FEEDING
+        while self._homeless and (now := monotonic()) < min(until, self._solo_fed_at + _FEEDING_PAUSE):
+            self._overseer.wait(now + _FEEDING_PAUSE)
+            self._dispatch()
 
     def _fill_slots(self) -> None:
         """In the order of the claim: a run that has to wait holds back those behind it."""

@@ -32,6 +32,7 @@ from motir.worker.journal import log_start, log_tick
 from motir.worker.link import Link
 from motir.worker.options import WorkerOptions
 from motir.worker.overseer import STOP_GRACE
+from motir.worker.sideline import Sideline
 
 log = logging.getLogger("motir.worker")
 
@@ -40,6 +41,7 @@ Duty = Callable[[JobQueueRepository], None]
 # After any activity the poll starts again from here and doubles: only some enqueues send a NOTIFY.
 _QUICKEST_POLL = 0.05
 _LEAST_PATIENCE = 5.0
+_WORTH_A_SIDELINE = 150
 
 
 class Abandoned(Exception):
@@ -59,7 +61,9 @@ class Loop:
         executor: Executor,
         observers: Sequence[Observer],
     ) -> None:
-        self.link = Link(database.connect, max(options.lease / 3, _LEAST_PATIENCE))
+        patience = max(options.lease / 3, _LEAST_PATIENCE)
+        self._link, self._sideline = Link(database.connect, patience), Sideline(database, patience)
+        self.links = (self._link, self._sideline.link)
         self.progress_at = monotonic()
         self.started = self.abandoned = False
         #: Set from another thread to begin the drain, and lowered to end its wait.
@@ -97,7 +101,7 @@ class Loop:
     def start(self) -> None:
         """Raises if the database or its schema is not there: only a running worker waits for them."""
         with self._database.explaining():
-            require_current(self._database, self.link.open())
+            require_current(self._database, self._link.open())
             in_python = self._registry.jobs.keys() - self._registry.commands
             if not is_configured(self._routing) and self._repository().schedules.any_for(in_python):
                 raise RoutingNotConfigured
@@ -111,7 +115,8 @@ class Loop:
     def abandon(self) -> None:
         """From another thread, which then takes over the executor."""
         self.abandoned = True
-        self.link.cut()
+        for link in self.links:
+            link.cut()
         self._executor.pool.wake()
 
     def run(self) -> None:
@@ -191,7 +196,14 @@ class Loop:
         self._soon(self._reap)
 
     def _settle(self, repository: JobQueueRepository) -> None:
-        if self.custody.settle(repository):
+        batch, written = self.custody.judge_batch(), None
+        if len(batch) >= _WORTH_A_SIDELINE and self._sideline.is_usable:
+            written = self._sideline.run(
+                lambda other: self.custody.write(other, batch), lambda: self._claim(repository)
+            )
+        written = written or self.custody.write(repository, batch)
+        self.custody.settled(batch, written.ids)
+        if written.stirred:
             self._stir()
 
     def _tick(self, repository: JobQueueRepository) -> None:
@@ -262,7 +274,7 @@ class Loop:
         self._soon(self._prune, self._retention.step(repository))
 
     def _repository(self) -> JobQueueRepository:
-        connection = self.link.open()
+        connection = self._link.open()
         if self.abandoned:
             raise Abandoned
         return JobQueueRepository(connection, self._database.schema)
@@ -277,7 +289,8 @@ class Loop:
         try:
             yield
         except (SQLAlchemyError, MotirError) as error:
-            self.link.close()
+            for link in self.links:
+                link.close()
             if self.abandoned:
                 raise Abandoned from None
             self._contact.failed(error)

@@ -50,7 +50,6 @@ class Overseer:
     def __init__(self, registry: Registry, options: WorkerOptions, launch: Launch | None) -> None:
         self.ended: list[tuple[Claim, Outcome]] = []
         self.free_cells = list(range(2 * options.concurrency + 4 * MOST_AHEAD))
-        self.solo_freed_at = 0.0
         #: The jobs that only the end of their process can stop.
         self.needs_killing = {s.id for s in registry.jobs.values() if s.needs_killing} | registry.commands
         self.pool = Pool(registry, options, launch, len(self.free_cells), self._on_report, self._on_end)
@@ -138,8 +137,6 @@ class Overseer:
         self.free_cells += report.cells
         host.stalled &= bool(host.revoked)
         host.idle_since = monotonic()
-        if host.solo:
-            self.solo_freed_at = host.idle_since
 
     def _on_end(self, host: Host, how: str) -> None:
         board, now = self._board, monotonic()

@@ -205,7 +205,8 @@ class Worker:
             if not loop.abandoned:
                 self._error = error
         finally:
-            loop.link.close()
+            for link in loop.links:
+                link.close()
 
     def _watch(self, thread: threading.Thread, loop: Loop, listener: Listener, executor: Executor) -> None:
         needed_at = monotonic()
@@ -213,8 +214,8 @@ class Worker:
             thread.join(_WATCH_EVERY if self._running.is_set() and loop.drain_by is None else 0.02)
             if loop.started and executor.pool.ever_ready:
                 self._running.set()
-            loop.link.cut_if_overdue()
-            listener.link.cut_if_overdue()
+            for link in (*loop.links, listener.link):
+                link.cut_if_overdue()
             now = monotonic()
             if loop.drain_by is None or not loop.custody.is_empty:
                 needed_at = now
