@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Identity, Index, Integer, false, func, text
+from sqlalchemy import Connection, Identity, Index, Integer, Table, event, false, func, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -72,3 +72,10 @@ class JobQueue(Base):
         ),
         _partial("given_up", "state = 'dead' OR state = 'cancelled'", "state", "id"),
     )
+
+
+# Room for a job's three versions, so that its claim and its settle split no page.
+@event.listens_for(JobQueue.__table__, "after_create")
+def _leave_room_in_the_primary_key(table: Table, connection: Connection, **_: Any) -> None:
+    schema = connection.schema_for_object(table)
+    connection.execute(text(f'ALTER INDEX "{schema}".job_queue_pkey SET (fillfactor = 32)'))

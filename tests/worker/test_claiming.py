@@ -134,7 +134,7 @@ def test_a_claim_whose_answer_is_lost_costs_no_attempt(app):
     queued = job.enqueue()
 
     def lose_the_answer(connection, cursor, statement, *_):
-        if "claimed AS" in statement and not lost:
+        if "payload" in [column.name for column in cursor.description or ()] and not lost:
             lost.append(cursor.rowcount)
             raise psycopg2.OperationalError("server closed the connection unexpectedly")
 

@@ -104,8 +104,8 @@ def test_a_child_that_cannot_import_the_app_gives_one_error(spawn, write_module)
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_app_shares_no_connection_with_its_parent():
     def backend():
-        with app.database.connect() as connection:
-            return connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        with app.database.repository() as repository:
+            return repository.connection().exec_driver_sql("SELECT pg_backend_pid()").scalar()
 
     parents, forks = backend(), []
     for _ in range(3):
