@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import motir
+
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -47,3 +49,17 @@ def test_page_runs(page, app, database_url, server_url, tmp_path):
         timeout=120,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_reference_has_every_public_name():
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference.md").read_text()))
+    app = motir.App()
+    services = (app.jobs, app.schedules, app.queues, motir.Job, motir.Run)
+    members = {name.removesuffix("_async") for owner in services for name in dir(owner) if name[0] != "_"}
+    assert {*motir.__all__, *members} <= words
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
