@@ -28,9 +28,9 @@ _WHY = "  Why:    "
 def headline(problems: "Problems") -> str:
     total = counted(problems.schedules, "schedule")
     if problems.ok:
-        if problems.complete:
+        if problems.certain:
             return f"OK: {total}, none overdue or failing."
-        return f"Nothing found in a quick look at {total}. `motir health` judges them all."
+        return f"Nothing found in a quick look at {total}. `motir health` judges everything."
     least = "" if problems.complete else "at least "
     parts = [
         f"{least}{number:,} {status}"

@@ -43,9 +43,9 @@ def list_schedules(
         raise InvalidArgument("Choose one of --search, --problems, and --job or --workspace.")
     reads, after = overview(app), after and check_name("--after", after)
     if problems:
-        ids = (entry.schedule_id for entry in reads.problems(None, thorough=True).entries)
-        named = reads.schedules_named(sorted(id for id in ids if id > (after or ""))[: limit + 1])
-        found = [named[id] for id in sorted(named)]
+        ids = reads.unhealthy(after or "", limit + 1)
+        named = reads.schedules_named(ids)
+        found = [named[id] for id in ids if id in named]
     elif search is not None:
         found = reads.search_schedules(check_name("--search", search), after=after, limit=limit + 1)
     else:

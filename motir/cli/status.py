@@ -43,7 +43,7 @@ def health(
     """For monitors: exit 0 if ok, 1 if not, 2 if it cannot tell."""
     try:
         with connected(url, schema, timeout) as app:
-            problems = overview(app).problems(limit, thorough=True)
+            problems = overview(app).verdict(limit)
             with output.even_if_unread():
                 if as_json:
                     output.print_json(problems)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from motir.domain.health import HealthEntry, UnclaimedBacklog
+from motir.domain.bounds import check_integer
+from motir.domain.health import HealthEntry, ScheduleStatus, UnclaimedBacklog
 from motir.domain.records import QueuedJob
 
 
@@ -41,8 +42,8 @@ class WorkerSummary:
 class Problems:
     """Health without the healthy. `overdue` and `failing` count all that were found, listed or not.
 
-    `cut` says that there may be more problems than `entries` holds. `complete` says that every suspect was
-    judged: without it the counts are lower bounds, and `ok` means only that nothing was found.
+    `cut` says that there may be more problems than `entries` holds. `complete` says that no bound was
+    met: without it the counts are lower bounds. Unless `certain`, `ok` means only that nothing was found.
     """
 
     ok: bool
@@ -53,6 +54,27 @@ class Problems:
     failing: int
     cut: bool
     complete: bool
+    certain: bool  # every schedule was judged, and every long-due job read
+
+    @classmethod
+    def of(
+        cls,
+        entries: list[HealthEntry],
+        unclaimed: list[UnclaimedBacklog],
+        limit: int | None,
+        schedules: int,
+        judged: int,
+        *,
+        complete: bool,
+    ) -> "Problems":
+        """Lists up to `limit` of the unhealthy entries, overdue first."""
+        overdue = [entry for entry in entries if entry.status is ScheduleStatus.OVERDUE]
+        failing = [entry for entry in entries if entry.status is ScheduleStatus.FAILING]
+        found = overdue + failing
+        listed = found if limit is None else found[: check_integer("limit", limit, least=0)]
+        ok, cut = not found and not unclaimed, not complete or len(listed) < len(found)
+        certain = complete and judged == schedules
+        return cls(ok, listed, unclaimed, schedules, len(overdue), len(failing), cut, complete, certain)
 
 
 @dataclass(frozen=True, slots=True)

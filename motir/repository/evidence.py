@@ -33,7 +33,7 @@ from motir.repository.sql import (
     word,
 )
 
-MOST_WAITING = 20_000
+_UNBOUNDED = 2**62
 
 
 @cache
@@ -101,10 +101,9 @@ def _unclaimed() -> Query:
     )
     paused = exists().where(paused_queues.c.name == group.queue)
     oldest = func.min(group.oldest)
-    totals = select(
-        group.queue, group.job_id, cast(func.sum(group.jobs), INT), oldest, func.bool_or(group.capped)
-    )
-    return totals.where(~served, ~paused).group_by(group.queue, group.job_id).order_by(oldest)
+    jobs, capped = cast(func.sum(group.jobs), INT), func.bool_or(group.capped)
+    totals = select(~served & ~paused, group.queue, group.job_id, jobs, oldest, capped)
+    return totals.group_by(group.queue, group.job_id).order_by(oldest)
 
 
 class HealthEvidence(Subject):
@@ -117,7 +116,20 @@ class HealthEvidence(Subject):
             statement = statement.where(among(schedules.c.id, select(batch("wanted", {"ids": TEXT}))))
         return [Evidence._make(row) for row in self._run(statement, ids=array_literal(ids or ())).all()]
 
+    def of_schedules_after(self, id: str, count: int) -> list[Evidence]:
+        """The next `count` in order of id."""
+        own = schedules.alias().c
+        page = select(own.id).where(own.id > param("after")).order_by(own.id).limit(word(count))
+        statement = _evidence().where(among(schedules.c.id, page)).order_by(schedules.c.id)
+        return [Evidence._make(row) for row in self._run(statement, after=id).all()]
+
     def unclaimed(self, due_before: datetime, now: datetime) -> list[UnclaimedBacklog]:
-        """Read from the head of each queue, which is where the jobs that nobody claims gather."""
-        result = self._run(_unclaimed(), due_before=due_before, now=now, most=MOST_WAITING)
-        return [UnclaimedBacklog(*row) for row in result]
+        """Every one, at the cost of reading every job that was due by then."""
+        return self.unclaimed_among(_UNBOUNDED, due_before, now)[0]
+
+    def unclaimed_among(
+        self, most: int, due_before: datetime, now: datetime
+    ) -> tuple[list[UnclaimedBacklog], bool]:
+        """Those among the first `most` jobs of each queue, and whether any queue may hold more."""
+        rows = self._run(_unclaimed(), due_before=due_before, now=now, most=most).all()
+        return [UnclaimedBacklog(*row[1:]) for row in rows if row[0]], any(row[-1] for row in rows)

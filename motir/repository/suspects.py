@@ -1,7 +1,7 @@
 """Which schedules may be unhealthy, found without looking at the runs of the others.
 
-A schedule can be overdue or failing only if its cursor is behind, its last fire was dropped, or a fire
-that no later success covers is unfinished, dead or cancelled.
+A suspect's cursor is behind, its last fire was dropped, or a fire that no later success covers is
+unfinished, dead or cancelled. Others can be overdue too, as after a purge, so this never proves health.
 """
 
 from datetime import datetime

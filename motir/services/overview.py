@@ -10,7 +10,7 @@ from motir.domain import fire_history
 from motir.domain.bounds import check_integer
 from motir.domain.clock import Clock, Duration, as_seconds
 from motir.domain.fire_history import Fire
-from motir.domain.health import UNCLAIMED_AFTER, HealthEntry, ScheduleStatus, assess
+from motir.domain.health import UNCLAIMED_AFTER, HealthEntry, assess
 from motir.domain.overview import Activity, ActivityBucket, JobPage, Problems, QueueSummary, WorkerSummary
 from motir.domain.schedule import Schedule
 from motir.repository.database import Database
@@ -20,15 +20,16 @@ from motir.services.timekeeping import now_through
 
 MOST_COUNTED = 50_000
 MOST_JUDGED = 500
+MOST_WAITING = 20_000
 MOST_CHARTED = 100_000
 MOST_SEARCHED = 200_000
+JUDGED_AT_ONCE = 5000
 
-_UNBOUNDED = 2**62
 _NARROWING = 6
 
 
 class Overview:
-    """Every read is bounded, whatever the size of the tables, and says when it met its bound."""
+    """Reads are bounded, whatever the size of the tables, and say when they met a bound. Two judge all."""
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
@@ -62,32 +63,39 @@ class Overview:
         with self._reading() as (repository, now):
             return repository.census.workers(now)
 
-    def problems(self, limit: int | None = 100, *, thorough: bool = False) -> Problems:
-        """What `app.health()` would find wrong, overdue first. `thorough` lifts the bounds."""
-        most, judged = (_UNBOUNDED, _UNBOUNDED) if thorough else (MOST_COUNTED, MOST_JUDGED)
+    def problems(self, limit: int | None = 100) -> Problems:
+        """A quick look for what `app.health()` would find wrong. Of many schedules, it judges suspects."""
         with self._database.repository(atomic=True) as repository:
             now, (total, deadlines) = now_through(repository, self._clock), repository.suspects.totals()
             ids, complete = None, True
             if total > MOST_JUDGED:
-                behind = repository.suspects.behind(now, judged + 1)
+                behind = repository.suspects.behind(now, MOST_JUDGED + 1)
                 repository.census.favour_indexes()
                 open_fires, unread = repository.suspects.with_open_fires(
-                    now, judged + 1, most, started=deadlines > 0
+                    now, MOST_JUDGED + 1, MOST_COUNTED, started=deadlines > 0
                 )
-                complete = not unread and max(len(behind), len({*open_fires})) <= judged
-                ids = {*behind[:judged], *[*dict.fromkeys(open_fires)][:judged]}
+                complete = not unread and max(len(behind), len({*open_fires})) <= MOST_JUDGED
+                ids = {*behind[:MOST_JUDGED], *[*dict.fromkeys(open_fires)][:MOST_JUDGED]}
             else:
                 repository.census.favour_indexes()
             entries = [assess(evidence, now) for evidence in repository.evidence.of_schedules(ids)]
+            unclaimed, unread = repository.evidence.unclaimed_among(MOST_WAITING, now - UNCLAIMED_AFTER, now)
+        total = len(entries) if ids is None else total
+        return Problems.of(entries, unclaimed, limit, total, len(entries), complete=complete and not unread)
+
+    def verdict(self, limit: int) -> Problems:
+        """`ok` is that of `app.health()`. It judges in order of id until over `limit` are found wanting."""
+        with self._database.repository(atomic=True) as repository:
+            now, total = now_through(repository, self._clock), repository.suspects.totals()[0]
+            repository.census.favour_indexes()
+            found, judged, complete = _judge_in_order(repository, now, "", limit + 1)
             unclaimed = repository.evidence.unclaimed(now - UNCLAIMED_AFTER, now)
-        overdue = [entry for entry in entries if entry.status is ScheduleStatus.OVERDUE]
-        failing = [entry for entry in entries if entry.status is ScheduleStatus.FAILING]
-        found = overdue + failing
-        listed = found if limit is None else found[: check_integer("limit", limit, least=0)]
-        cut = not complete or len(listed) < len(found)
-        return Problems(
-            not found and not unclaimed, listed, unclaimed, total, len(overdue), len(failing), cut, complete
-        )
+        return Problems.of(found, unclaimed, limit, judged if complete else total, judged, complete=complete)
+
+    def unhealthy(self, after: str, limit: int) -> list[str]:
+        """The next ids that are overdue or failing. Like `verdict`, it may have to judge every schedule."""
+        with self._reading() as (repository, now):
+            return [entry.schedule_id for entry in _judge_in_order(repository, now, after, limit)[0][:limit]]
 
     def health_of(self, ids: Collection[str]) -> dict[str, HealthEntry]:
         """By id, for those that exist."""
@@ -143,3 +151,18 @@ class Overview:
         with self._database.repository(atomic=True) as repository:
             repository.census.favour_indexes()
             yield repository, now_through(repository, self._clock)
+
+
+def _judge_in_order(
+    repository: JobQueueRepository, now: datetime, after: str, enough: int
+) -> tuple[list[HealthEntry], int, bool]:
+    """The unhealthy, how many were judged to find `enough` of them, and whether that reached the end."""
+    found: list[HealthEntry] = []
+    judged = 0
+    while True:
+        batch = repository.evidence.of_schedules_after(after, JUDGED_AT_ONCE)
+        found += [entry for evidence in batch if not (entry := assess(evidence, now)).ok]
+        judged, complete = judged + len(batch), len(batch) < JUDGED_AT_ONCE
+        if complete or len(found) >= enough:
+            return found, judged, complete
+        after = batch[-1].schedule_id

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import delete, update
 
 import motir
-from motir.repository import evidence
+from motir.repository.sql import leases
 from motir.services import overview as service
 from motir.services.overview import Overview
 from tests.support.apps import at
@@ -53,16 +53,59 @@ def test_queues_count_each_kind_and_age_the_oldest_of_any_priority(app, overview
 
 def test_a_capped_count_says_so_and_hides_no_other_queue(app, overview, clock, monkeypatch):
     monkeypatch.setattr(service, "MOST_COUNTED", 3)
-    monkeypatch.setattr(evidence, "MOST_WAITING", 3)
+    monkeypatch.setattr(service, "MOST_WAITING", 3)
     add_jobs(app, 5, stage="ready", queue="a", run_at=clock.now())
     add_jobs(app, 1, stage="ready", queue="b", run_at=clock.now())
     clock.advance(600)
 
     assert [(q.due, q.capped) for q in overview.queues()] == [(3, ("due",)), (1, ())]
-    assert sorted((u.queue, u.count, u.capped) for u in app.health().unclaimed) == [
+    assert sorted((u.queue, u.count, u.capped) for u in overview.problems().unclaimed) == [
         ("a", 3, True),
         ("b", 1, False),
     ]
+
+
+@pytest.mark.parametrize("stage", ["ready", "time"])
+def test_an_unclaimed_job_is_found_behind_any_backlog(app, overview, clock, stage):
+    app.scheduler().start()
+    add_jobs(app, service.MOST_WAITING + 1, stage=stage, run_at=clock.now() - timedelta(hours=2))
+    add_jobs(app, 1, stage=stage, job_id="gone", run_at=clock.now() - timedelta(hours=1))
+    with app.session() as session, session.begin():
+        session.execute(update(leases).values(concurrency=1, job_ids=["work"], queues=None))
+
+    for health in (app.health(), overview.verdict(5)):
+        assert not health.ok
+        assert [(u.job_id, u.count, u.capped) for u in health.unclaimed] == [("gone", 1, False)]
+    quick = overview.problems()
+    assert (quick.unclaimed, quick.complete, quick.certain) == ([], False, False)
+
+
+def test_the_verdict_finds_an_overdue_schedule_that_is_no_suspect(app, overview, clock, monkeypatch):
+    monkeypatch.setattr(service, "MOST_JUDGED", 2)
+    monkeypatch.setattr(service, "JUDGED_AT_ONCE", 2)
+    for id in "abcd":
+        put(app, id)
+    clock.set(at("2027-03-01 08:00"))
+    tick(app)
+    for id in "abcd":
+        end(app, id, "succeeded")
+    assert (overview.verdict(5).ok, overview.verdict(5).certain) == (True, True)
+    app.jobs.purge(schedule_id="d")
+
+    assert not app.health().ok
+    assert [entry.schedule_id for entry in overview.verdict(5).entries] == overview.unhealthy("", 5) == ["d"]
+    assert not overview.problems().certain
+
+
+def test_the_verdict_stops_once_it_has_enough_to_show(app, overview, clock, monkeypatch):
+    monkeypatch.setattr(service, "JUDGED_AT_ONCE", 2)
+    for id in "abcde":
+        put(app, id)
+    clock.advance(4 * 3600)
+
+    verdict = overview.verdict(1)
+    assert (verdict.ok, verdict.overdue, verdict.schedules, verdict.complete) == (False, 2, 5, False)
+    assert overview.unhealthy("a", 3) == ["b", "c", "d"]
 
 
 def test_a_bare_scheduler_has_no_slots_and_lapses(app, overview, clock):
@@ -111,7 +154,7 @@ def test_problems_agree_with_health(app, overview, clock, monkeypatch, judged):
 
     clock.advance(3 * 3600)
     assert overview.problems().complete == (judged == 500)
-    assert set(overview.problems(thorough=True).entries) == {e for e in app.health().entries if not e.ok}
+    assert set(overview.verdict(100).entries) == {e for e in app.health().entries if not e.ok}
 
 
 def test_each_fire_has_its_outcome(app, overview, clock):
