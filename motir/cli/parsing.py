@@ -2,14 +2,14 @@
 
 import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from motir.domain.errors import InvalidArgument, InvalidPayload
 from motir.domain.spans import UNITS
+from motir.domain.typed_times import within_years
 
 _PART = r"(\d+(?:\.\d+)?)([dhms]) ?"
-_YEARS = range(1900, 9000)
 
 
 def _seconds(text: str) -> float | None:
@@ -48,9 +48,7 @@ def instant(option: str, text: str, now: datetime | None = None) -> datetime:
         raise InvalidArgument(
             f"{option} {text!r} has no offset. Write {written}Z for UTC, or end it with one, such as +01:00."
         )
-    if time.year not in _YEARS:
-        raise InvalidArgument(f"{option} {text!r} is outside the years {_YEARS[0]} to {_YEARS[-1]}.")
-    return time.astimezone(UTC)
+    return within_years(option, text, time)
 
 
 def json_object(option: str, text: str) -> dict[str, Any]:

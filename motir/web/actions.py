@@ -4,9 +4,11 @@ from datetime import datetime, tzinfo
 
 from starlette.responses import Response
 
+from motir.domain.clock import INSTANT
 from motir.domain.errors import InvalidArgument
 from motir.domain.results import Enqueued
 from motir.domain.states import JobState
+from motir.domain.typed_times import within_years
 from motir.domain.zones import load_zone
 from motir.web.pages import job_filters
 from motir.web.visit import Visit, number
@@ -28,15 +30,18 @@ def run_schedule(visit: Visit) -> Response:
 
 
 def backfill(visit: Visit) -> Response:
+    """Both ends are included, as on the command line."""
     id, timezone = visit.required("id"), visit.text("timezone") or "UTC"
     start, end = (_instant(visit, name, load_zone(timezone)) for name in ("start", "end"))
+    if start > end:
+        raise InvalidArgument(f"{stamp(start, timezone)} is after {stamp(end, timezone)}. Swap them.")
     if visit.text("confirmed"):
-        results = visit.app.schedules.backfill(id, start, end)
+        results = visit.app.schedules.backfill(id, start - INSTANT, end)
         return visit.done("backfilled", sum(isinstance(result, Enqueued) for result in results))
-    fires = visit.app.schedules.fires_to_backfill(id, start, end)
+    fires = visit.app.schedules.fires_to_backfill(id, start - INSTANT, end)
     if not fires:
         raise InvalidArgument(
-            f"Schedule {id!r} has no fire after {stamp(start, timezone)} and up to {stamp(end, timezone)}. "
+            f"Schedule {id!r} has no fire from {stamp(start, timezone)} to {stamp(end, timezone)}. "
             "Choose a wider range."
         )
     return visit.page(
@@ -92,4 +97,4 @@ def _instant(visit: Visit, name: str, zone: tzinfo) -> datetime:
         at = datetime.fromisoformat(text)
     except ValueError:
         raise InvalidArgument(f"{name} must be a time such as 2027-03-01T07:00, not {text!r}.") from None
-    return at if at.tzinfo else at.replace(tzinfo=zone)
+    return within_years(name, text, at if at.tzinfo else at.replace(tzinfo=zone))

@@ -110,19 +110,20 @@ def test_a_database_that_is_down_is_reported_without_its_password(own_server):
     assert own_server.password not in response.text
 
 
-def test_a_backfill_is_in_the_schedules_zone_and_asks_first(app, client, hourly):
+def test_a_backfill_includes_both_ends_in_the_schedules_zone_and_asks_first(app, client, hourly):
     hourly("report")
     form = {
         "id": "report",
         "timezone": "Europe/Berlin",
-        "start": "2027-03-01T01:00",
+        "start": "2027-03-01T02:00",
         "end": "2027-03-01T03:00",
     }
     assert "Backfill 2 fires of report?" in words(client.post("/schedule/backfill", data=form))
     assert rows(app) == []
     assert "enqueued 2 jobs" in words(client.post("/schedule/backfill", data=form | {"confirmed": "yes"}))
     assert [row.scheduled_for for row in rows(app)] == [at("2027-03-01 01:00"), at("2027-03-01 02:00")]
-    assert client.post("/schedule/backfill", data=form | {"start": "soon"}).status_code == 400
+    for start in ("soon", "0001-01-01T00:00", "9999-12-31T23:59-12:00", "2027-03-01T04:00"):
+        assert client.post("/schedule/backfill", data=form | {"start": start}).status_code == 400
 
 
 def test_retry_all_keeps_to_the_filter_and_asks_first(app, client):
