@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from motir.domain.clock import Clock
 from motir.domain.errors import DatabaseNotConfigured
 from motir.domain.registry import Registry
 from motir.embedded import find_url
-from motir.repository.database import Database
+from motir.repository.database import Database, callers_repository
+from motir.repository.job_queue import JobQueueRepository, SyncSession
 from motir.services.enqueuer import Enqueuer
 from motir.services.jobs import Jobs
 from motir.services.queues import Queues
@@ -36,15 +38,22 @@ class Wiring:
         self._schema = schema
         self._database: Database | None = None
         self.clock = clock or DatabaseClock(self._database_time)
-        self.enqueuer = Enqueuer(self.database, self.clock, trace_context, notify=notify)
-        self.schedules = Schedules(self.database, registry, self.clock)
-        self.jobs = Jobs(self.database, self.clock)
-        self.queues = Queues(self.database, self.clock)
+        self.enqueuer = Enqueuer(self.repository, self.clock, trace_context, notify=notify)
+        self.schedules = Schedules(self.repository, registry, self.clock)
+        self.jobs = Jobs(self.repository, self.clock)
+        self.queues = Queues(self.repository, self.clock)
 
     def database(self) -> Database:
         if self._database is None:
             self._database = Database(default_url() if self._target is None else self._target, self._schema)
         return self._database
+
+    def repository(
+        self, session: SyncSession | None = None, *, atomic: bool = False
+    ) -> AbstractContextManager[JobQueueRepository]:
+        if session is None:
+            return self.database().repository(atomic=atomic)
+        return callers_repository(session, self._schema)
 
     def close(self) -> None:
         if self._database:

@@ -163,7 +163,8 @@ def enqueue(
     )
     with app.database.repository() as repository:
         row = job_row(defaults_of(repository, app.registry, job), using)
-    [result] = Enqueuer(lambda: app.database, app.clock, app.trace_context).enqueue(row, [payload])
+    enqueuer = Enqueuer(lambda session=None, atomic=False: app.repositories(), app.clock, app.trace_context)
+    [result] = enqueuer.enqueue(row, [payload])
     report_enqueued(app, result, as_json)
 
 

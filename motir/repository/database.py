@@ -5,8 +5,8 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
 
 import psycopg2
 from sqlalchemy import URL, Connection, Engine, create_engine, event
@@ -35,6 +35,15 @@ _PING_AFTER = 0.5
 _READ_ONLY = "25006"
 _UNAVAILABLE = ("08", "28", "3D", "53", "57P", _READ_ONLY, "42501")
 _NO_SCHEMA = ("42P01", "3F000", "42703")
+_NO_TABLES = "motir's tables are missing or out of date"
+
+
+class Repositories(Protocol):
+    """Opens a repository in the caller's transaction if there is one, else as `Database.repository` does."""
+
+    def __call__(
+        self, session: SyncSession | None = None, *, atomic: bool = False
+    ) -> AbstractContextManager[JobQueueRepository]: ...
 
 
 class Database:
@@ -71,26 +80,9 @@ class Database:
         return Session(self._engine.execution_options(schema_translate_map={SCHEMA: self.schema}))
 
     @contextmanager
-    def repository(
-        self, session: SyncSession | None = None, *, atomic: bool = False
-    ) -> Iterator[JobQueueRepository]:
-        """In the caller's transaction if there is one.
-
-        Else each statement commits, or with `atomic` all do.
-        """
+    def repository(self, *, atomic: bool = False) -> Iterator[JobQueueRepository]:
+        """Each statement commits, or with `atomic` all do."""
         try:
-            if session is not None:
-                if inspect.iscoroutinefunction(getattr(session, "commit", None)):
-                    raise InvalidArgument(
-                        f"session is an {type(session).__name__}. Await this call's _async form, "
-                        "such as enqueue_async."
-                    )
-                if not isinstance(session, Connection) and not callable(getattr(session, "get_bind", None)):
-                    raise InvalidArgument(
-                        f"session must be a SQLAlchemy Session or Connection, not {session!r}."
-                    )
-                yield JobQueueRepository(session, self.schema)
-                return
             connection = self.connect(autocommit=False) if atomic else self._take()
             try:
                 yield JobQueueRepository(connection, self.schema)
@@ -103,7 +95,7 @@ class Database:
                 with connection:
                     connection.commit()
         except DBAPIError as error:
-            self._explain(error, own_connection=session is None)
+            self._explain(error)
             raise
 
     @contextmanager
@@ -112,7 +104,7 @@ class Database:
         try:
             yield
         except DBAPIError as error:
-            self._explain(error, own_connection=True)
+            self._explain(error)
             raise
 
     def for_listening(self, url: str | None) -> "Database":
@@ -121,10 +113,7 @@ class Database:
         return self if same else Database(url or self.url, self.schema)
 
     def out_of_date(self, cause: str) -> SchemaOutOfDate:
-        option = "" if self.schema == SCHEMA else f" --schema {self.schema!r}"
-        return SchemaOutOfDate(
-            f"{cause} in schema {self.schema!r} of {describe(self.url)}. Run: motir migrate{option}"
-        )
+        return _out_of_date(cause, self.schema, self.url)
 
     def close(self) -> None:
         if self._owned:
@@ -146,12 +135,11 @@ class Database:
         connection.close()
         return self.connect()
 
-    def _explain(self, error: DBAPIError, *, own_connection: bool) -> None:
+    def _explain(self, error: DBAPIError) -> None:
         code = sqlstate(error.orig)
         if code in _NO_SCHEMA:
-            raise self.out_of_date("motir's tables are missing or out of date") from None
-        # The caller's code knows what to do about errors of its own connection.
-        if own_connection and (error.connection_invalidated or code.startswith(_UNAVAILABLE)):
+            raise self.out_of_date(_NO_TABLES) from None
+        if error.connection_invalidated or code.startswith(_UNAVAILABLE):
             raise self._unavailable(error) from None
 
     def _unavailable(self, error: DBAPIError) -> DatabaseUnavailable:
@@ -167,6 +155,29 @@ class Database:
             self._engine.dispose(close=False)
             self._autocommit.dispose(close=False)
             self._pid = os.getpid()
+
+
+@contextmanager
+def callers_repository(session: SyncSession, schema: str) -> Iterator[JobQueueRepository]:
+    """In the caller's transaction, which needs no URL. Its connection's errors pass through."""
+    if inspect.iscoroutinefunction(getattr(session, "commit", None)):
+        raise InvalidArgument(
+            f"session is an {type(session).__name__}. Await this call's _async form, such as enqueue_async."
+        )
+    if not isinstance(session, Connection) and not callable(getattr(session, "get_bind", None)):
+        raise InvalidArgument(f"session must be a SQLAlchemy Session or Connection, not {session!r}.")
+    try:
+        yield JobQueueRepository(session, schema)
+    except DBAPIError as error:
+        if sqlstate(error.orig) not in _NO_SCHEMA:
+            raise
+        bind = session if isinstance(session, Connection) else session.get_bind()
+        raise _out_of_date(_NO_TABLES, schema, bind.engine.url) from None
+
+
+def _out_of_date(cause: str, schema: str, url: URL) -> SchemaOutOfDate:
+    option = "" if schema == SCHEMA else f" --schema {schema!r}"
+    return SchemaOutOfDate(f"{cause} in schema {schema!r} of {describe(url)}. Run: motir migrate{option}")
 
 
 def sqlstate(error: BaseException | None) -> str:

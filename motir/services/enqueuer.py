@@ -12,7 +12,7 @@ from motir.domain.errors import InvalidArgument
 from motir.domain.job_spec import JobDefaults
 from motir.domain.results import AlreadyQueued, Enqueued, EnqueueResult, Tick
 from motir.domain.zones import load_zone
-from motir.repository.database import Database
+from motir.repository.database import Repositories
 from motir.repository.fires import Fires
 from motir.repository.job_queue import JobQueueRepository, SyncSession
 from motir.services.timekeeping import pinned
@@ -27,14 +27,14 @@ class Enqueuer:
 
     def __init__(
         self,
-        database: Callable[[], Database],
+        repositories: Repositories,
         clock: Clock,
         trace_context: Callable[[], str | None],
         *,
         notify: bool = True,
     ) -> None:
         self._trace_context = trace_context
-        self._database = database
+        self._repositories = repositories
         self._clock = clock
         self._notify = notify
         self._notified_at = -math.inf
@@ -45,7 +45,7 @@ class Enqueuer:
         chunks = [payloads] if len(payloads) == 1 else list(_chunks(payloads))
         if not chunks:
             return []
-        with self._database().repository(session, atomic=len(chunks) > 1) as repository:
+        with self._repositories(session, atomic=len(chunks) > 1) as repository:
             return self._add(repository, row, chunks, own=session is None)
 
     def emit(
@@ -55,7 +55,7 @@ class Enqueuer:
         if not rows:
             return []
         event = {"event_name": name, "event_id": str(uuid.uuid4())}
-        with self._database().repository(session, atomic=len(rows) > 1) as repository:
+        with self._repositories(session, atomic=len(rows) > 1) as repository:
             return [
                 self._add(repository, row | event, [[payload]], own=session is None)[0]
                 for row, payload in rows
@@ -75,7 +75,7 @@ class Enqueuer:
             payload,
             options.get("workspace_id"),
         )
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return repository.fires.enqueue([fires], pinned(self._clock))[0]
 
     def _add(

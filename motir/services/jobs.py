@@ -14,7 +14,7 @@ from motir.domain.errors import InvalidArgument, NotFound, WaitTimeout, did_you_
 from motir.domain.records import JobFilter, QueuedJob
 from motir.domain.results import EnqueueResult
 from motir.domain.states import JobState, Wake
-from motir.repository.database import Database
+from motir.repository.database import Repositories
 from motir.repository.job_records import CANCELLABLE, PURGEABLE, REPLAYABLE
 from motir.services.asynchronous import asynchronous
 from motir.services.timekeeping import pinned
@@ -45,13 +45,13 @@ class Jobs:
     Changes return how many jobs they took.
     """
 
-    def __init__(self, database: Callable[[], Database], clock: Clock) -> None:
-        self._database = database
+    def __init__(self, repositories: Repositories, clock: Clock) -> None:
+        self._repositories = repositories
         self._clock = clock
 
     def get(self, id: JobRef, *, session: Any = None) -> QueuedJob | None:
         """The job with its attempts, or None if there is none, or retention has removed it."""
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return repository.jobs.get(_number(id))
 
     def list(
@@ -65,7 +65,7 @@ class Jobs:
         """Newest first. To page, pass the last id as `before`."""
         where = job_filter(None, filters)
         limit = None if limit is None else check_integer("limit", limit, least=0)
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return repository.jobs.page(where, None if before is None else _number(before), limit)
 
     def wait(self, id: JobRef, timeout: Duration | None = None) -> QueuedJob:
@@ -119,7 +119,7 @@ class Jobs:
         """How many jobs that change would take."""
         where = job_filter(id, filters)
         states = _states(change, where)
-        with self._database().repository() as repository:
+        with self._repositories() as repository:
             return repository.jobs.count(where, states)
 
     get_async = asynchronous(get)
@@ -133,7 +133,7 @@ class Jobs:
     ) -> int:
         where, changed, after = job_filter(id, filters), 0, 0
         states = _states(change, where)
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             jobs = repository.jobs
             apply = {"cancel": jobs.cancel, "retry": jobs.replay, "purge": jobs.purge}[change]
             while ids := jobs.ids(where, states, after, _BATCH):
@@ -146,7 +146,7 @@ class Jobs:
         return changed
 
     def _if_ended(self, id: int) -> QueuedJob | None:
-        with self._database().repository() as repository:
+        with self._repositories() as repository:
             state = repository.jobs.state(id)
             if state is None:
                 raise _missing(id)

@@ -1,7 +1,8 @@
 """Schedules at run time: `app.schedules`."""
 
+import asyncio
 import builtins
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any
@@ -14,11 +15,11 @@ from motir.domain.registry import Registry
 from motir.domain.results import EnqueueResult
 from motir.domain.schedule import Definition, Rules, Schedule
 from motir.domain.states import DropReason, Overlap, Wake
-from motir.repository.database import Database
+from motir.repository.database import Repositories
 from motir.repository.fires import Fires
 from motir.repository.job_queue import JobQueueRepository
 from motir.repository.schedule_store import Stored
-from motir.services.asynchronous import asynchronous
+from motir.services.asynchronous import asynchronous, without_blocking
 from motir.services.catalogue import HasId, defaults_of, job_id_of, payload_of
 from motir.services.schedule_writing import declared_in_code, refuse_declared, restart, store
 from motir.services.timekeeping import now_through, pinned
@@ -29,8 +30,8 @@ _CHUNK = 10_000
 class Schedules:
     """Each write takes `session=`, and then commits or rolls back with the caller."""
 
-    def __init__(self, database: Callable[[], Database], registry: Registry, clock: Clock) -> None:
-        self._database = database
+    def __init__(self, repositories: Repositories, registry: Registry, clock: Clock) -> None:
+        self._repositories = repositories
         self._registry = registry
         self._clock = clock
 
@@ -56,23 +57,15 @@ class Schedules:
 
     def put_many(self, schedules: Iterable[Mapping[str, Any]], *, session: Any = None) -> None:
         """`put` for a list of dicts of its arguments, all or none."""
-        definitions: dict[str, Definition] = {}
-        for place, given in enumerate(schedules):
-            try:
-                rest = dict(given)
-                id, job = rest.pop("id", None), rest.pop("job", None)
-                kwargs, workspace_id = rest.pop("kwargs", None), rest.pop("workspace_id", None)
-                definition = self._define(id, job, Rules.checked(**rest), kwargs, workspace_id)
-                if definitions.setdefault(id, definition) != definition:
-                    raise InvalidArgument(f"Schedule {id!r} is listed twice, with different values.")
-            except (TypeError, ValueError) as error:
-                kind = type(error) if isinstance(error, InvalidArgument) else InvalidArgument
-                cause = str(error).replace("Rules.checked()", "put()").rstrip(".")
-                raise kind(f"Item {place}: {cause}. Nothing was stored.") from None
-        self._store(definitions, session)
+        self._store(self._define_all(schedules), session)
+
+    async def put_many_async(self, schedules: Iterable[Mapping[str, Any]], *, session: Any = None) -> None:
+        """`put_many` with its checks on a thread. `session` may be an AsyncSession."""
+        definitions = await asyncio.to_thread(self._define_all, schedules)
+        await without_blocking(lambda session: self._store(definitions, session), session)
 
     def get(self, id: str, *, session: Any = None) -> Schedule | None:
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return repository.schedules.get(check_name("A schedule's id", id))
 
     def list(
@@ -89,18 +82,18 @@ class Schedules:
         workspace = optional_label("workspace_id", workspace_id)
         after = check_name("after", after) if after else None
         limit = None if limit is None else check_integer("limit", limit, least=0)
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return repository.schedules.page(after, limit, job_id=job_id, workspace_id=workspace)
 
     def dropped(self, id: str, *, limit: int = 100, session: Any = None) -> builtins.list[Drop]:
         """The fires that did not run, as ranges with their reasons, newest first."""
         check_integer("limit", limit, least=0)
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return repository.schedules.dropped(check_name("A schedule's id", id), limit)
 
     def delete(self, id: str, *, session: Any = None) -> bool:
         """Whether there was such a schedule. Fires that are already queued still run."""
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             if self._in_code(check_name("A schedule's id", id)) or repository.declarations.is_declared(
                 id, pinned(self._clock)
             ):
@@ -112,13 +105,13 @@ class Schedules:
 
     def pause(self, id: str, *, session: Any = None) -> None:
         """No more fires until `resume`, through restarts and deploys. Queued fires still run."""
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             self._stored(repository, id)
             repository.schedules.pause(id, pinned(self._clock))
 
     def resume(self, id: str, *, session: Any = None) -> None:
         """Fire again from now. The fires of the pause are recorded as dropped, not run."""
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             while (stored := self._stored(repository, id)).paused_at:
                 now = now_through(repository, self._clock)
                 resumed, dropped = restart(stored, stored.definition.rules, now, DropReason.PAUSED)
@@ -128,7 +121,7 @@ class Schedules:
 
     def run_now(self, id: str, *, session: Any = None) -> EnqueueResult:
         """One extra run, even while paused. It uses up no fire and leaves the cursor alone."""
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             return self._enqueue(repository, self._stored(repository, id).definition, [None], 0)[0]
 
     def backfill(
@@ -138,17 +131,16 @@ class Schedules:
 
         One result for each.
         """
-        with self._database().repository(session) as repository:
+        with self._repositories(session) as repository:
             definition, fires = self._past_fires(repository, id, start, end)
             return self._enqueue(repository, definition, [*fires], 1)
 
     def fires_to_backfill(self, id: str, start: datetime, end: datetime) -> builtins.list[datetime]:
         """The fires that `backfill` would cover."""
-        with self._database().repository() as repository:
+        with self._repositories() as repository:
             return self._past_fires(repository, id, start, end)[1]
 
     put_async = asynchronous(put)
-    put_many_async = asynchronous(put_many)
     get_async = asynchronous(get)
     list_async = asynchronous(list)
     delete_async = asynchronous(delete)
@@ -156,6 +148,22 @@ class Schedules:
     resume_async = asynchronous(resume)
     run_now_async = asynchronous(run_now)
     backfill_async = asynchronous(backfill)
+
+    def _define_all(self, schedules: Iterable[Mapping[str, Any]]) -> dict[str, Definition]:
+        definitions: dict[str, Definition] = {}
+        for place, given in enumerate(schedules):
+            try:
+                rest = dict(given)
+                id, job = rest.pop("id", None), rest.pop("job", None)
+                kwargs, workspace_id = rest.pop("kwargs", None), rest.pop("workspace_id", None)
+                definition = self._define(id, job, Rules.checked(**rest), kwargs, workspace_id)
+                if definitions.setdefault(id, definition) != definition:
+                    raise InvalidArgument(f"Schedule {id!r} is listed twice, with different values.")
+            except (TypeError, ValueError) as error:
+                kind = type(error) if isinstance(error, InvalidArgument) else InvalidArgument
+                cause = str(error).replace("Rules.checked()", "put()").rstrip(".")
+                raise kind(f"Item {place}: {cause}. Nothing was stored.") from None
+        return definitions
 
     def _define(self, id: Any, job: Any, rules: Rules, kwargs: Any, workspace_id: Any) -> Definition:
         if self._in_code(check_name("A schedule's id", id)):
@@ -166,7 +174,7 @@ class Schedules:
 
     def _store(self, definitions: dict[str, Definition], session: Any) -> None:
         ids = sorted(definitions)
-        with self._database().repository(session, atomic=len(ids) > 1) as repository:
+        with self._repositories(session, atomic=len(ids) > 1) as repository:
             for job_id in {definition.job_id for definition in definitions.values()}:
                 defaults_of(repository, self._registry, job_id)
             now = now_through(repository, self._clock)

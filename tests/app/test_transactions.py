@@ -1,9 +1,11 @@
 """Every write follows the caller's transaction, on every driver."""
 
 import asyncio
+import threading
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url, text
@@ -14,6 +16,7 @@ import motir
 from motir.testing import JobQueueFactory
 from tests.support.apps import at, rows
 from tests.support.databases import execute
+from tests.worker.observing import wait_for_all
 
 NOON = datetime(2027, 3, 1, 12, tzinfo=UTC)
 AWKWARD = "100% :name $1 ' \" \\ {} \N{SNOWMAN}"
@@ -207,3 +210,76 @@ def test_of_transactions_that_begin_together_few_notify(make_app, database_url, 
         while not heard or heard[-1].payload != "last":
             listener.execute(text("SELECT 1"))
         assert 1 <= len(heard) - 1 <= spans if notify else len(heard) == 1
+
+
+def test_the_callers_session_is_all_that_an_app_needs(app, database_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bare = motir.App(routing=motir.route_all, schema=app.schema)
+    job = bare.job("note", on="noted")(lambda text: None)
+    with app.session() as session, session.begin():
+        queued = job.using(session=session).enqueue("a")
+        bare.emit("noted", {"text": "b"}, session=session)
+        bare.schedules.put("s", job=job, cron="@daily", catch_up="all", kwargs={"text": "c"}, session=session)
+        bare.queues.pause("q", session=session)
+        assert bare.jobs.get(queued, session=session).state == "pending"
+    assert stored(app) == (["a", "b"], ["s"], ["q"], 0)
+    with pytest.raises(motir.DatabaseNotConfigured):
+        job.enqueue("a")
+
+
+def test_missing_tables_are_reported_for_the_sessions_database(app, database_url):
+    job = motir.App(schema="absent").job("note")(lambda: None)
+    with (
+        app.session() as session,
+        pytest.raises(motir.SchemaOutOfDate, match=make_url(database_url).database),
+    ):
+        job.using(session=session).enqueue()
+
+
+def test_batches_are_checked_off_the_event_loop(app, job, database_url):
+    threads = []
+
+    def watched(item):
+        threads.append(threading.current_thread())
+        yield item
+
+    async def main():
+        engine = create_async_engine(on("asyncpg", database_url), poolclass=NullPool)
+        schedule = {"id": "a", "job": job, "cron": "@daily", "catch_up": "all", "kwargs": {"text": "a"}}
+        async with AsyncSession(engine) as session, session.begin():
+            await app.schedules.put_many_async(watched(schedule), session=session)
+            await job.using(session=session).enqueue_many_async(watched({"text": "a"}))
+
+    asyncio.run(main())
+    assert stored(app)[:2] == (["a"], ["a"])
+    assert len(threads) == 2
+    assert threading.current_thread() not in threads
+
+
+def test_a_process_notifies_once_in_20_ms_and_a_worker_finds_the_rest(app, database_url, monkeypatch):
+    job, now = app.job("job")(lambda: None), SimpleNamespace(ms=0)
+    monkeypatch.setattr("motir.services.enqueuer.time", SimpleNamespace(monotonic=lambda: now.ms / 1000))
+    engine = create_engine(on("psycopg2", database_url), poolclass=NullPool)
+    with engine.connect() as connection, engine.connect() as listener:
+        listener.execution_options(isolation_level="AUTOCOMMIT").execute(text(f'LISTEN "{app.schema}"'))
+        heard = listener.connection.driver_connection.notifies
+
+        def notifies_at(ms):
+            """Whether the commit notified."""
+            now.ms = ms
+            heard.clear()
+            with connection.begin():
+                job.using(session=connection).enqueue()
+            with connection.begin():
+                connection.execute(text(f"""NOTIFY "{app.schema}", 'last'"""))
+            while not any(one.payload == "last" for one in heard):
+                listener.execute(text("SELECT 1"))
+            return heard[0].payload != "last"
+
+        assert [ms for ms in range(0, 70, 7) if notifies_at(ms)] == [0, 21, 42, 63]
+        with app.worker():
+            wait_for_all(app)
+            for _ in range(3):
+                with connection.begin():  # the process's clock stands still, so none of these notifies
+                    queued = job.using(session=connection).enqueue()
+                assert app.jobs.wait(queued, 20).state == "succeeded"
