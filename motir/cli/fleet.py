@@ -9,6 +9,7 @@ from motir.cli import options, output
 from motir.cli.connecting import PATIENCE, Timeout, connected, overview, with_app
 from motir.cli.output import ROWS, Json, Limit, Row
 from motir.domain.errors import InvalidArgument, NotFound, did_you_mean
+from motir.domain.phrases import counted
 from motir.domain.spans import span
 
 if TYPE_CHECKING:
@@ -118,4 +119,4 @@ def workers_in_short(found: Sequence["WorkerSummary"]) -> str:
     if not live:
         return "Workers: none is alive, so nothing runs. Start one: motir worker APP"
     busy, slots = sum(worker.running for worker in live), sum(worker.slots for worker in live)
-    return f"Workers: {len(live):,} alive, {busy:,} of {output.counted(slots, 'slot')} busy."
+    return f"Workers: {len(live):,} alive, {busy:,} of {counted(slots, 'slot')} busy."

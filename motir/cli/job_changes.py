@@ -11,6 +11,7 @@ from motir.cli.bulk import DryRun, Yes
 from motir.cli.connecting import with_app
 from motir.cli.problems import warn_if_stuck
 from motir.domain.errors import InvalidArgument, NotFound
+from motir.domain.phrases import counted
 
 if TYPE_CHECKING:
     from motir.app.application import App
@@ -54,7 +55,7 @@ def _by_id(app: "App", change: "Change", ids: list[int], *, dry_run: bool) -> No
             raise InvalidArgument(
                 f"Cannot {change} job {id}: it is {job.state}, not {_TAKES[change]}. Nothing was changed."
             )
-    if bulk.approved(f"{change} {output.counted(len(ids), 'job')}", dry_run=dry_run, yes=True):
+    if bulk.approved(f"{change} {counted(len(ids), 'job')}", dry_run=dry_run, yes=True):
         _report(change, sum(getattr(app.jobs, change)(id) for id in ids))
         warn_if_stuck(app, ids[0])
 
@@ -69,11 +70,11 @@ def _by_filter(app: "App", change: "Change", where: "Filters", *, dry_run: bool,
     # Jobs that arrive while the question waits were not agreed to.
     where["until"] = min(asked_at, where.get("until") or asked_at)
     kind = f"{where['state']} job" if where.get("state") else "job"
-    if bulk.approved(f"{change} {output.counted(total, kind)}", dry_run=dry_run, yes=yes):
+    if bulk.approved(f"{change} {counted(total, kind)}", dry_run=dry_run, yes=yes):
         with bulk.progress(_DONE[change], total) as advance:
             changed = getattr(app.jobs, change)(progress=advance, **where)
         _report(change, changed)
 
 
 def _report(change: "Change", changed: int) -> None:
-    output.say(f"{_DONE[change]} {output.counted(changed, 'job')}.")
+    output.say(f"{_DONE[change]} {counted(changed, 'job')}.")

@@ -12,6 +12,7 @@ from motir.cli.job_changes import changing
 from motir.cli.output import ROWS, Json, Limit, Row, moment
 from motir.cli.problems import warn_if_stuck
 from motir.domain.errors import NotFound
+from motir.domain.phrases import gist
 
 if TYPE_CHECKING:
     from motir.app.application import App
@@ -70,7 +71,7 @@ def _tries(job: "QueuedJob") -> str:
 
 def last_error(app: "App", id: int) -> str | None:
     job = app.jobs.get(id)
-    return output.gist(job.error) if job and job.error else None
+    return gist(job.error) if job and job.error else None
 
 
 @jobs.command()
@@ -123,7 +124,7 @@ def _show_runs(job: "QueuedJob") -> None:
                     f"{(run.finished_at - run.started_at).total_seconds():,.2f}s",
                     run.worker_id,
                 ),
-                [output.gist(run.error)] if run.error else [],
+                [gist(run.error)] if run.error else [],
             )
             for run in job.runs[-_ATTEMPTS_SHOWN:]
         ),

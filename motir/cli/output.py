@@ -142,10 +142,6 @@ def command(schema: str, words: str, argument: object = None) -> str:
     return shlex.join([*parts, *last, *where])
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def stamp(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
@@ -159,12 +155,3 @@ def relative(time: datetime | None, now: datetime) -> str | None:
 
 def moment(time: datetime | None, now: datetime) -> str | None:
     return None if time is None else f"{stamp(time)} ({relative(time, now)})"
-
-
-def gist(error: str) -> str:
-    """The line of a traceback that names the exception, kept short."""
-    lines = error.strip().split("\n")
-    frames = [place for place, line in enumerate(lines) if line.startswith('  File "')]
-    rest = lines[frames[-1] :] if frames else lines
-    line = next((line for line in rest if line[:1].strip()), lines[-1])
-    return line if len(line) <= 150 else f"{line[:147]}..."

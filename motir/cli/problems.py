@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from motir.cli import output
-from motir.cli.output import counted, prose, say
+from motir.cli.output import prose, say
+from motir.domain.phrases import counted, gist
 
 if TYPE_CHECKING:
     from motir.app.application import App
@@ -75,7 +76,7 @@ def explain(app: "App", entry: "HealthEntry", causes: Sequence["Cause"]) -> None
     for cause in causes:
         prose(cause.text, _WHY)
         if cause.error:
-            prose(output.gist(cause.error), " " * len(_WHY))
+            prose(gist(cause.error), " " * len(_WHY))
         if cause.remedy == "retry_job":
             _suggest(app, "show_job", cause.subject)
         _suggest(app, cause.remedy, cause.subject)

@@ -8,8 +8,9 @@ from motir.cli import bulk, output, parsing
 from motir.cli.bulk import DryRun, Yes
 from motir.cli.connecting import with_app
 from motir.cli.jobs import Kwargs, report_enqueued
-from motir.cli.output import Json, command, counted, stamp
+from motir.cli.output import Json, command, stamp
 from motir.domain.errors import InvalidArgument, NotFound, did_you_mean
+from motir.domain.phrases import counted
 
 if TYPE_CHECKING:
     from motir.app.application import App

@@ -100,5 +100,5 @@ class JobPage:
     """Newest first, without payloads. Pass `before` to go on; a short page with one is a search cut short."""
 
     jobs: list[QueuedJob]
-    errors: dict[int, str]  # the end of each job's latest error
+    errors: dict[int, str]  # the start of each job's latest error
     before: int | None

@@ -28,7 +28,7 @@ from motir.repository.sql import (
     word,
 )
 
-_ERROR_TAIL = 400
+_ERROR_HEAD = 400
 _job, _schedule = queue.c, schedules.c
 # A page of payloads could weigh many megabytes.
 _LISTED = [
@@ -97,9 +97,9 @@ class Browsing(Subject):
         return [QueuedJob(*row) for row in self._run(statement.order_by(_job.id.desc()).limit(limit))], floor
 
     def last_errors(self, ids: Collection[int]) -> dict[int, str]:
-        """The end of the error of each job's latest attempt, where it had one."""
+        """The start of the error of each job's latest attempt, where it had one."""
         run = ledger.c
-        statement = select(run.job_queue_id, func.right(run.error, _ERROR_TAIL)).where(
+        statement = select(run.job_queue_id, func.left(run.error, _ERROR_HEAD)).where(
             run.job_queue_id.in_(ids)
         )
         latest = dict[int, str | None](tuple(row) for row in self._run(statement.order_by(run.id)))

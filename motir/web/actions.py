@@ -6,13 +6,14 @@ from starlette.responses import Response
 
 from motir.domain.clock import INSTANT
 from motir.domain.errors import InvalidArgument
+from motir.domain.phrases import counted
 from motir.domain.results import Enqueued
 from motir.domain.states import JobState
 from motir.domain.typed_times import within_years
 from motir.domain.zones import load_zone
 from motir.web.pages import job_filters
 from motir.web.visit import Visit, number
-from motir.web.wording import counted, stamp
+from motir.web.wording import stamp
 
 
 def pause_schedule(visit: Visit) -> Response:

@@ -8,6 +8,7 @@ from typing import Any
 from motir.domain.cron import Cron
 from motir.domain.errors import InvalidCron
 from motir.domain.fire_history import Fire, FireOutcome
+from motir.domain.phrases import counted, gist
 from motir.domain.schedule import Schedule
 from motir.domain.spans import span
 from motir.domain.states import DropReason, JobState
@@ -43,10 +44,6 @@ def notice(what: str, count: str) -> str | None:
     return _NOTICES[what].format(jobs=counted(int(count), "job"))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def figure(count: int, capped: bool = False) -> str:
     return f"{count:,}{'+' if capped else ''}"
 
@@ -80,15 +77,11 @@ def why(fire: Fire) -> str:
     return _WHY.get(fire.reason or fire.outcome, "")
 
 
-def last_line(error: str) -> str:
-    return error.strip().rpartition("\n")[2][:300]
-
-
 def pretty(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
-    for function in (counted, figure, duration, relative, stamp, in_words, why, last_line, pretty)
+    for function in (counted, figure, duration, relative, stamp, in_words, why, gist, pretty)
 }

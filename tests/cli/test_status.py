@@ -45,7 +45,12 @@ def suggested(cli, label):
 def test_status_leads_from_a_failing_schedule_to_its_rerun(past, cli):
     past.clock.set(datetime.now(UTC))
     tick(past)
-    end(past, "report", "dead", 'Traceback:\n  File "r.py", line 1\n    f()\nOSError: disk full\ndetail')
+    end(
+        past,
+        "report",
+        "dead",
+        'OSError: disk full\n\nTraceback:\n  File "r.py", line 1\n    f()\nOSError: disk full\ndetail',
+    )
     status = cli("status")
     assert "failing report" in status.text and "OSError: disk full" in status.text
     assert max(map(len, status.out.splitlines())) <= 80

@@ -38,7 +38,7 @@ def press(browser, label, then):
 
 
 def test_the_first_page_shows_what_failed_and_why_and_one_key_reruns_it(app, browser, address, hourly):
-    job, _ = hourly("report", "succeeded", "dead", error="Traceback\n<img src=x>: disk full")
+    job, _ = hourly("report", "succeeded", "dead", error="<img src=x>: disk full\n\nTraceback")
     browser.get(address)
     assert "<img src=x>: disk full" in find(browser, ".problem").text
     press(browser, "Retry fire", "Put 1 job back")
@@ -46,7 +46,7 @@ def test_the_first_page_shows_what_failed_and_why_and_one_key_reruns_it(app, bro
 
 
 def test_a_fire_leads_to_its_traceback(browser, address, hourly):
-    hourly("report", "dead", error="Traceback\n  line 3\nKeyError: 'day'")
+    hourly("report", "dead", error="KeyError: 'day'\n\nTraceback\n  line 3\nKeyError: 'day'")
     browser.get(f"{address}/schedules")
     find(browser, ".strip .failed").click()
     shows(browser, "  line 3\nKeyError: 'day'")

@@ -8,6 +8,7 @@ from sqlalchemy import update
 import motir
 from motir.models import WorkerLease
 from motir.web import serve_in_background
+from motir.worker.attempt import describe
 from tests.support.apps import at, rows
 from tests.support.history import add_jobs
 
@@ -124,6 +125,14 @@ def test_a_backfill_includes_both_ends_in_the_schedules_zone_and_asks_first(app,
     assert [row.scheduled_for for row in rows(app)] == [at("2027-03-01 01:00"), at("2027-03-01 02:00")]
     for start in ("soon", "0001-01-01T00:00", "9999-12-31T23:59-12:00", "2027-03-01T04:00"):
         assert client.post("/schedule/backfill", data=form | {"start": start}).status_code == 400
+
+
+def test_an_error_of_many_lines_is_shown_by_what_happened(client, hourly):
+    error = ValueError("no such table\n" + "detail\n" * 100 + "(see the manual)")
+    hourly("report", "succeeded", "dead", error=describe(error))
+    for path in ("/", "/schedule?id=report", "/dead"):
+        assert "ValueError: no such table" in words(client.get(path))
+        assert "see the manual" not in words(client.get(path))
 
 
 def test_retry_all_keeps_to_the_filter_and_asks_first(app, client):
