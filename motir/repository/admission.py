@@ -137,14 +137,20 @@ def _lines() -> Executable:
         .lateral("head")
     )
     earlier = (other.c.attempts > word(0)) | (other.c.scheduled_for < head.c.scheduled_for)
-    blocked = exists().where(
-        other.c.schedule_id == page.c.schedule_id,
-        other.c.serial,
-        in_state(other, JobState.PENDING, JobState.RUNNING),
-        other.c.stage.in_([word(Stage.TIME), word(Stage.LIMIT), word(Stage.READY)]),
-        (other.c.stage != word(Stage.TIME)) | earlier,
-    )
-    rows = select(_admissions(Stage.TURN), page.c.schedule_id, case((~blocked, head.c.id)))
+
+    def none_at(stage: Stage, *where: Expression) -> Expression:
+        # One stage, in its index's order: EXISTS would be planned as a scan of the table or the schedule.
+        found = select(other.c.id).where(
+            other.c.schedule_id == page.c.schedule_id,
+            other.c.serial,
+            in_state(other, JobState.PENDING, JobState.RUNNING),
+            other.c.stage == word(stage),
+            *where,
+        )
+        return found.order_by(other.c.scheduled_for, other.c.id).limit(word(1)).scalar_subquery().is_(None)
+
+    is_clear = none_at(Stage.READY) & none_at(Stage.LIMIT) & none_at(Stage.TIME, earlier)
+    rows = select(_admissions(Stage.TURN), page.c.schedule_id, case((is_clear, head.c.id)))
     return rows.select_from(page.join(head, true())).order_by(page.c.schedule_id)
 
 

@@ -58,6 +58,8 @@ def _survey() -> Executable:
     )
     held = first(mine, word(2**31 - 1)).subquery("held")
     active = schedule.paused_at.is_(None)
+    # The bound excludes nothing. Without it, a table with no statistics gets its whole backlog sorted.
+    limited = pending_at(queue, Stage.LIMIT), job.job_id > word("")
     return select(
         func.clock_timestamp(),
         select(func.json_agg(walk.c.name)).where(walk.c.name.is_not(None), open_queue).scalar_subquery(),
@@ -65,7 +67,7 @@ def _survey() -> Executable:
         _least(schedule.next_fire_at, active).scalar_subquery(),
         _least(schedule.next_fire_at, active, schedule.next_fire_at > NOW).scalar_subquery(),
         _least(job.schedule_id, pending_at(queue, Stage.TURN)).scalar_subquery().is_not(None),
-        _least(job.job_id, pending_at(queue, Stage.LIMIT)).scalar_subquery().is_not(None),
+        _least(job.job_id, *limited).scalar_subquery().is_not(None),
         exists().where(leases.c.expires_at < NOW),
         select(func.json_agg(func.json_build_array(*held.c))).scalar_subquery(),
     )

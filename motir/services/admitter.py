@@ -25,6 +25,7 @@ class Admitter:
         self._periods = {spec.id: spec.rate[1] for spec in registry.jobs.values() if spec.rate}
         self._after_schedule = ""
         self._after_key = ("", "")
+        self._frees_in = math.inf  # the soonest that a rate has room, over the pages of this pass
 
     def turns(self, repository: JobQueueRepository) -> tuple[int, float]:
         lines = repository.admission.lines(self._after_schedule)
@@ -38,22 +39,23 @@ class Admitter:
 
     def limits(self, repository: JobQueueRepository) -> tuple[int, float]:
         page = repository.admission.usage(self._after_key, self._periods, pinned(self._clock))
-        grants, again_in, after = [], math.inf, ("", "")
-        for place, usage in enumerate(page, 1):
+        grants, frees_in = [], self._frees_in
+        for usage in page:
             spec = self._jobs.get(usage.job_id)
             if spec and (free := room(spec, usage)) > 0:
                 grants.append((usage.job_id, usage.limit_key, min(free, _MOST_FOR_ONE_KEY)))
             if spec and spec.rate and usage.recent >= spec.rate[0] and usage.frees_in is not None:
-                again_in = min(again_in, usage.frees_in)
-            if place == PAGE:
-                again_in, after = 0.0, (usage.job_id, usage.limit_key)
+                frees_in = min(frees_in, usage.frees_in)
         admitted = (
             repository.admission.admit_granted(page[0].admissions, grants, _MOST_AT_ONCE) if grants else 0
         )
         if admitted is None:
             return 0, 0.0
-        self._after_key = after
-        return admitted, again_in
+        if len(page) == PAGE:
+            self._after_key, self._frees_in = (page[-1].job_id, page[-1].limit_key), frees_in
+            return admitted, 0.0
+        self._after_key, self._frees_in = ("", ""), math.inf
+        return admitted, frees_in
 
 
 def room(spec: JobSpec, usage: Usage) -> int:
