@@ -184,10 +184,23 @@ def sqlstate(error: BaseException | None) -> str:
     return str(getattr(error, "pgcode", None) or getattr(error, "sqlstate", None) or "")
 
 
+class _OwnedByOneProcess(psycopg2.extensions.connection):
+    """A forked child that collects or drops its parent's connection must not end the parent's session."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._pid = os.getpid()
+
+    def close(self) -> None:
+        if self._pid == os.getpid():
+            super().close()
+
+
 def _own_engine(url: URL, **options: Any) -> Engine:
     defaults = {name: value for name, value in CONNECT_DEFAULTS.items() if name not in url.query}
+    arguments = {**defaults, "connection_factory": _OwnedByOneProcess}
     engine = create_engine(
-        url, connect_args=defaults, hide_parameters=True, use_native_hstore=False, **options
+        url, connect_args=arguments, hide_parameters=True, use_native_hstore=False, **options
     )
 
     @event.listens_for(engine, "checkout")

@@ -4,12 +4,13 @@ They are used only on motir's own autocommit connections, and only where those l
 server process. Through a pooler, or on the application's Engine, nothing is left on a connection.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from psycopg2 import Error
+from psycopg2.errors import ReadOnlySqlTransaction
 from sqlalchemy import ClauseElement, Connection, func, select
 from sqlalchemy.dialects.postgresql import psycopg2
 from sqlalchemy.exc import DBAPIError
@@ -40,7 +41,7 @@ def behind_pooler(connection: Connection) -> bool:
 
 def run_prepared(
     connection: Connection, statement: ClauseElement, schema: str, values: Mapping[str, Any]
-) -> list[tuple[Any, ...]] | None:
+) -> Sequence[Any] | None:
     """None if this connection takes no prepared statements."""
     if MAY_PREPARE not in connection.get_execution_options():
         return None
@@ -53,22 +54,25 @@ def run_prepared(
     if form.execute not in known:
         connection.exec_driver_sql(form.prepare)
         known[form.execute] = True
-    return _fetch(connection, form.execute, [values[name] for name in form.parameters])
+    arguments = [values[name] for name in form.parameters]
+    if connection.dispatch.before_cursor_execute or connection.dispatch.after_cursor_execute:
+        return connection.exec_driver_sql(form.execute, tuple(arguments)).all()
+    return _fetch(connection, form.execute, arguments)
 
 
 def _fetch(connection: Connection, sql: str, values: list[Any]) -> list[tuple[Any, ...]]:
-    """On the driver's cursor, since building a Result takes a tenth of an enqueue. Events still fire."""
+    """On the driver's cursor, since building a Result takes a tenth of an enqueue. No event fires."""
     driver: Any = connection.connection.driver_connection
     try:
         with driver.cursor() as cursor:
-            connection.dispatch.before_cursor_execute(connection, cursor, sql, values, None, False)
             cursor.execute(sql, values)
-            connection.dispatch.after_cursor_execute(connection, cursor, sql, values, None, False)
             rows: list[tuple[Any, ...]] = cursor.fetchall()
             return rows
     except Error as error:
-        lost = bool(driver.closed)
-        connection.invalidate()  # it may be dead, or lead to what is now a standby
+        lost = bool(driver.closed) or isinstance(error, ReadOnlySqlTransaction)
+        if lost:
+            connection.invalidate()
+            connection.engine.dispose()  # the pool's other connections lead to the same server
         raise DBAPIError.instance(sql, None, error, Error, connection_invalidated=lost) from error
 
 
