@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from motir.domain.bounds import one_line
@@ -29,7 +30,8 @@ Repositories = Callable[[], AbstractContextManager[JobQueueRepository]]
 # A scheduler without a worker counts as alive for this long after a tick: enough for one a minute.
 _LEASE = 150.0
 _STEP_SCHEDULES = 2500
-_STEP_FIRES = 10_000
+_PASS_FIRES = 10_000
+_PLANS_KEPT = timedelta(seconds=5)
 _UNBOUNDED = 2**62
 _BEGINNING = (datetime(1000, 1, 1, tzinfo=UTC), "")
 
@@ -58,8 +60,11 @@ class SchedulerService:
         self._require_schedules = require_schedules
         self._started_at: datetime | None = None
         self._after = _BEGINNING
+        # These last through the steps of one pass over the due schedules.
         self._deferred = False
-        self._plans: dict[Any, Plan] = {}  # kept through the steps of one pass over the due schedules
+        self._budget = 0
+        self._plans: dict[Any, Plan] = {}
+        self._planned_at = _BEGINNING[0]
         self._reported_routed: set[str] = set()
         self._logged: set[tuple[str, str]] = set()
 
@@ -94,14 +99,14 @@ class SchedulerService:
         if others := (self._declarer.schedules.keys() & self._routes.since.keys()) - listed:
             with self._repositories() as repository:
                 for id, cron, timezone, fire in repository.ticking.last_enqueued(others):
-                    if _is_most_recent(cron, timezone, fire, now):
+                    if _most_recent(cron, timezone, now) == fire:
                         result.already_queued.append(Tick(id, fire.astimezone(UTC), timezone=timezone))
         return result
 
     def step(self, *, review: bool) -> TickResult:
         """A worker's tick: a bounded share of the due schedules. `review` also checks what is declared."""
         with self._repositories() as repository:
-            return self._step(repository, self._now(), review, _STEP_SCHEDULES, _STEP_FIRES)
+            return self._step(repository, self._now(), review, _STEP_SCHEDULES, _PASS_FIRES)
 
     @property
     def routed(self) -> set[str]:
@@ -120,22 +125,24 @@ class SchedulerService:
         # Carrying on after the last one read, so that schedules which cannot move starve no others.
         after, self._after, self.behind = self._after, _BEGINNING, False
         if after is _BEGINNING:
-            self._plans, self._deferred = {}, False
+            self._budget, self._deferred = budget, False
+        if after is _BEGINNING or now - self._planned_at > _PLANS_KEPT:
+            self._plans, self._planned_at = {}, now
         self._routes.ask(now)
         if review or self._declarer.outvoted:
             self._declarer.reconcile(repository, now)
         self._report_routing(repository, now, again=review)
         due = repository.ticking.due(now, [*self._routes.since, *self._routes.errors], after, most)
         for schedule in due:
-            # Once backlogs have used up the step, the rest wait for the next. Schedules on time never do.
-            if budget <= 0 and now - schedule.next_fire_at > ON_TIME:
+            # Backlogs sort first. Once they have had their share, the pass hurries on to the other schedules.
+            if self._budget <= 0 and _has_backlog(schedule, now):
                 self._deferred = True
             elif move := self._move(schedule, now, result):
                 moves.append(move)
-                budget -= len(move.plan.fires)
+                self._budget -= len(move.plan.fires)
         if len(due) == most:
             self._after = (due[-1].next_fire_at, due[-1].id)
-        if self._after is _BEGINNING or budget <= 0:
+        else:
             self._plans = {}
         self.behind = self._deferred or self._after is not _BEGINNING
         if moves:
@@ -220,8 +227,18 @@ def require_schedules(registry: Registry) -> None:
         )
 
 
-def _is_most_recent(cron: str, timezone: str, fire: datetime, now: datetime) -> bool:
+def _has_backlog(due: Due, now: datetime) -> bool:
+    """Whether it is late, and owes more than one fire."""
+    return (
+        due.catch_up == CatchUp.ALL
+        and now - due.next_fire_at > ON_TIME
+        and _most_recent(due.cron, due.timezone, now) != due.next_fire_at
+    )
+
+
+@lru_cache(maxsize=_STEP_SCHEDULES)
+def _most_recent(cron: str, timezone: str, now: datetime) -> datetime | None:
     try:
-        return Cron(cron, timezone).previous_at_or_before(now) == fire
+        return Cron(cron, timezone).previous_at_or_before(now)
     except InvalidCron:
-        return False  # the tick that finds it due reports it
+        return None  # the tick that finds it due reports it
