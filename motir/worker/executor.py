@@ -13,7 +13,7 @@ from motir.worker.messages import Start
 from motir.worker.options import WorkerOptions
 from motir.worker.overseer import AHEAD_PATIENCE, Overseer
 
-# While solo hosts come free this often, a waiting run is better served by reuse than by a new one.
+# While the whole line for solo hosts is served within this time, reuse is better than a new host.
 _SOLO_TURNOVER = 0.05
 _FEEDING, _FEEDING_PAUSE = 0.01, 0.001
 
@@ -31,6 +31,8 @@ class Executor:
         self._homeless: deque[Claim] = deque()  # has a slot, and waits for a solo host
         self._draining = False
         self._solo_fed_at = 0.0
+        self._last_in_line: Claim | None = None
+        self._in_line_since = 0.0
         expects_solo = self._needs_killing or any(
             s.defaults.max_attempts == 1 for s in registry.jobs.values()
         )
@@ -71,8 +73,7 @@ class Executor:
             self._give_back(self._homeless)
         self._dispatch()
         self._feed_solo_hosts()
-        crowded = now - self._solo_fed_at > _SOLO_TURNOVER
-        self.pool.provide(len(self._homeless) if crowded else 0, shared=not self._draining)
+        self.pool.provide(self._solo_hosts_wanted(), shared=not self._draining)
 
     def stop(self, endings: dict[tuple[int, int], Ending]) -> None:
         """Stop the runs with these (id, token)."""
@@ -105,6 +106,13 @@ class Executor:
             if self._homeless and host.solo and host.ready and not (host.held or host.retiring):
                 self._send(host, [self._homeless.popleft()], 1)
                 self._solo_fed_at = monotonic()
+
+    def _solo_hosts_wanted(self) -> int:
+        """Times one run at a time, from the end of the line to its host."""
+        if self._last_in_line not in self._homeless:
+            self._last_in_line = self._homeless[-1] if self._homeless else None
+            self._in_line_since = monotonic()
+        return len(self._homeless) if monotonic() - self._in_line_since > _SOLO_TURNOVER else 0
 
     def _feed_solo_hosts(self) -> None:
         """While they finish faster than a statement does, let their outcomes pile up into a batch."""

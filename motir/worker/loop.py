@@ -62,8 +62,7 @@ class Loop:
         observers: Sequence[Observer],
     ) -> None:
         patience = max(options.lease / 3, _LEAST_PATIENCE)
-        self._link, self._sideline = Link(database.connect, patience), Sideline(database, patience)
-        self.links = (self._link, self._sideline.link)
+        self._link = Link(database.connect, patience)
         self.progress_at = monotonic()
         self.started = self.abandoned = False
         #: Set from another thread to begin the drain, and lowered to end its wait.
@@ -74,6 +73,8 @@ class Loop:
         self._options, self._executor = options, executor
         self._presence = Presence(registry, clock, options.lease, options.concurrency, options.queues)
         self.custody = Custody(self._presence.id, registry, clock, executor, observers)
+        self._sideline = Sideline(database, patience, self.custody.write)
+        self.links = (self._link, self._sideline.link)
         self._scheduler = SchedulerService(
             registry, self._repositories, clock, routing, require_schedules=False
         )
@@ -119,6 +120,10 @@ class Loop:
             link.cut()
         self._executor.pool.wake()
 
+    def close(self) -> None:
+        self._link.close()
+        self._sideline.close()
+
     def run(self) -> None:
         """Until the drain is over."""
         while self.drain_by is None and not self._executor.pool.failure:
@@ -142,6 +147,8 @@ class Loop:
         while len(self._executor) and monotonic() < give_up_at:
             self._turn(give_up_at)
         self._executor.abandon()
+        if not self._sideline.wait():
+            self._sideline.link.cut()  # what little time is left belongs to the main connection
         while not self.custody.is_empty:
             self._turn(math.inf)
 
@@ -191,16 +198,19 @@ class Loop:
         self._soon(self._renew, self._options.lease / 3)
         self._presence.renew(repository)
         self._contact.renewed()
+        self._sideline.close_if_idle()
         self._review = True
         self._soon(self._tick)
         self._soon(self._reap)
 
     def _settle(self, repository: JobQueueRepository) -> None:
-        batch, written = self.custody.judge_batch(), None
-        if len(batch) >= _WORTH_A_SIDELINE and self._sideline.is_usable:
-            written = self._sideline.run(
-                lambda other: self.custody.write(other, batch), lambda: self._claim(repository)
-            )
+        batch, written = self._sideline.batch or self.custody.judge_batch(), None
+        if not self._sideline.batch and len(batch) >= _WORTH_A_SIDELINE and self._sideline.take(batch):
+            self._claim(repository)
+        if self._sideline.batch:
+            if not self._sideline.wait():
+                return  # the other duties go on, and the next turn looks again
+            written = self._sideline.collect()
         written = written or self.custody.write(repository, batch)
         self.custody.settled(batch, written.ids)
         if written.stirred:
@@ -289,8 +299,7 @@ class Loop:
         try:
             yield
         except (SQLAlchemyError, MotirError) as error:
-            for link in self.links:
-                link.close()
+            self._link.close()
             if self.abandoned:
                 raise Abandoned from None
             self._contact.failed(error)

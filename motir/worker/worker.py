@@ -205,8 +205,7 @@ class Worker:
             if not loop.abandoned:
                 self._error = error
         finally:
-            for link in loop.links:
-                link.close()
+            loop.close()
 
     def _watch(self, thread: threading.Thread, loop: Loop, listener: Listener, executor: Executor) -> None:
         needed_at = monotonic()

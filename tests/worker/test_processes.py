@@ -6,7 +6,7 @@ import pytest
 import motir
 from tests.support.apps import rows
 from tests.worker import jobs
-from tests.worker.observing import count, ended, resident_mb, wait_for_all, wait_until_gone
+from tests.worker.observing import children, count, ended, resident_mb, wait_for_all, wait_until_gone
 
 pytestmark = pytest.mark.usefixtures("shared_app")
 app = jobs.app
@@ -123,3 +123,12 @@ def test_a_forked_app_shares_no_connection_with_its_parent():
         jobs.quick.enqueue()
     assert [os.waitpid(pid, 0)[1] for pid in forks] == [0, 0, 0]
     assert (count(app), backend()) == (80, parents)
+
+
+@pytest.mark.slow
+def test_a_backlog_of_short_jobs_that_run_alone_gets_more_than_one_process(shared_app, start_worker, traces):
+    worker = start_worker(concurrency=10)
+    traces.wait("startup", 2)
+    jobs.span_alone.enqueue_many([{"seconds": 0.015}] * 100)
+    wait_for_all(shared_app)
+    assert len(children(worker.pid)) > 2
