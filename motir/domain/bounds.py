@@ -40,11 +40,9 @@ def optional_label(what: str, value: Label | None) -> str | None:
     return check_name(what, str(value) if isinstance(value, int | UUID) else value)
 
 
-def check_integer(what: str, value: int, *, least: int = -MAX_INTEGER) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= MAX_INTEGER:
-        raise InvalidArgument(
-            f"{what} must be a whole number from {least:,} to {MAX_INTEGER:,}, not {value!r}."
-        )
+def check_integer(what: str, value: int, *, least: int = -MAX_INTEGER, most: int = MAX_INTEGER) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise InvalidArgument(f"{what} must be a whole number from {least:,} to {most:,}, not {value!r}.")
     return value
 
 

@@ -56,10 +56,7 @@ class WorkerOptions:
         max_memory_mb: int | None = None,
         listen_url: str | None = None,
     ) -> "WorkerOptions":
-        if check_integer("concurrency", concurrency, least=1) > MAX_CONCURRENCY:
-            raise InvalidArgument(
-                f"concurrency is {concurrency:,}; the limit is {MAX_CONCURRENCY:,} for a worker."
-            )
+        check_integer("concurrency", concurrency, least=1, most=MAX_CONCURRENCY)
         served = None
         if queues is not None:
             names = [queues] if isinstance(queues, str) else queues
