@@ -58,7 +58,7 @@ def _job(entry: Entry, in_child: bool) -> JobSpec:
     def command() -> CommandResult:
         # A child process is killed with its group. A worker's own process cannot be.
         run = current_run()
-        return run_entry(entry, None if in_child else lambda: run.stop_requested)
+        return run_entry(entry, lambda: run.stop_requested, own_group=not in_child)
 
     rules = Rules.checked(entry.expression, entry.timezone, entry.catch_up, entry.overlap)
     return JobSpec.checked(

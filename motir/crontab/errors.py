@@ -12,7 +12,7 @@ class CannotRun(MotirError):
 
 
 class CommandFailed(MotirError):
-    """A command exited with a code other than zero. A negative code is the signal that ended it."""
+    """A command did not exit 0, or was stopped. A negative code is the signal that ended it."""
 
     def __init__(self, exit_code: int, output: str) -> None:
         super().__init__(exit_code, output)
@@ -21,6 +21,6 @@ class CommandFailed(MotirError):
 
     def __str__(self) -> str:
         code = self.exit_code
-        ending = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
+        ending = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
         output = f"Its output ends:\n{self.output}" if self.output else "It printed nothing."
         return f"The command {ending}.\n{output}"

@@ -28,22 +28,25 @@ class CommandResult(TypedDict):
     output: str
 
 
-def run_entry(entry: Entry, should_stop: Callable[[], bool] | None = None) -> CommandResult:
+def run_entry(
+    entry: Entry, should_stop: Callable[[], bool] = lambda: False, *, own_group: bool = True
+) -> CommandResult:
     """Run the command until it has exited and its output is closed. Raises `CommandFailed` unless it exits 0.
 
-    It inherits none of this process's environment. It stays in this process's group and has no timeout of
-    its own: the caller stops it, and all that it started, by killing the group. With `should_stop` it gets a
-    group of its own, which is killed once that returns true.
+    It inherits none of this process's environment. Once `should_stop` returns true, its own group is killed.
+    Without one, this process's group gets SIGTERM: the caller must outlast that, and have the rest killed.
     """
     # A file, because input in a pipe could block on a command that is blocked on its output.
     with TemporaryFile() as stdin:
         stdin.write(entry.stdin.encode())
         stdin.seek(0)
-        with _start(entry, stdin, own_group=should_stop is not None) as process:
-            if should_stop:
-                threading.Thread(target=_kill_on_request, args=[process, should_stop], daemon=True).start()
+        with _start(entry, stdin, own_group=own_group) as process:
+            threading.Thread(
+                target=_stop_on_request, args=[process, should_stop, own_group], daemon=True
+            ).start()
             output = _tail(cast(IO[bytes], process.stdout))
-    if process.returncode:
+    # A stopped run has no result, so only an error can carry its output.
+    if process.returncode or should_stop():
         raise CommandFailed(process.returncode, output)
     return {"exit_code": process.returncode, "output": output}
 
@@ -89,11 +92,13 @@ def _start(entry: Entry, stdin: IO[bytes], *, own_group: bool) -> subprocess.Pop
         ) from None
 
 
-def _kill_on_request(process: subprocess.Popen[bytes], should_stop: Callable[[], bool]) -> None:
+def _stop_on_request(
+    process: subprocess.Popen[bytes], should_stop: Callable[[], bool], own_group: bool
+) -> None:
     while process.returncode is None:
         if should_stop():
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(*((process.pid, signal.SIGKILL) if own_group else (0, signal.SIGTERM)))
             return
         time.sleep(0.05)
 

@@ -54,6 +54,7 @@ class Overseer:
         self.needs_killing = {s.id for s in registry.jobs.values() if s.needs_killing} | registry.commands
         self.pool = Pool(registry, options, launch, len(self.free_cells), self._on_report, self._on_end)
         self._board = self.pool.board
+        self._commands = registry.commands
         self._timeouts = {spec.id: spec.timeout for spec in registry.jobs.values() if spec.timeout}
         self._batches: list[_Batch] = []  # a heap
         self._numbers = itertools.count()
@@ -110,8 +111,8 @@ class Overseer:
     def _enforce(self, host: Host) -> None:
         now, board = monotonic(), self._board
         for cell in [cell for cell, timeout in host.timeouts.items() if 0 < board[cell] <= now - timeout]:
-            needs_killing = host.held[cell].job_id in self.needs_killing
-            self._stop(host, cell, Ending.TIMED_OUT, 0 if needs_killing else STOP_GRACE)
+            deaf = (job_id := host.held[cell].job_id) in self.needs_killing and job_id not in self._commands
+            self._stop(host, cell, Ending.TIMED_OUT, 0 if deaf else STOP_GRACE)
         if any(board[cell] and kill_at <= monotonic() for cell, (_, kill_at) in host.stopping.items()):
             host.condemned = True
             self.pool.end(host)
@@ -119,6 +120,8 @@ class Overseer:
     def _stop(self, host: Host, cell: int, ending: Ending, grace: float) -> None:
         host.timeouts.pop(cell, None)
         if cell not in host.stopping:
+            # What a command started may outlive its shell, and only the end of the group reaches that.
+            host.retiring |= host.can_kill and host.held[cell].job_id in self._commands
             host.stopping[cell] = (ending, monotonic() + grace if host.can_kill else math.inf)
             if grace or not host.can_kill:
                 host.channel.send(Stop(cell, ending))

@@ -81,8 +81,9 @@ print(ascii(run_entry(entry)["output"]))
     assert printed.strip() == rb"'\xe9 \xeb\n'"
 
 
-def test_command_stays_in_the_callers_process_group():
-    assert int(output(f"SHELL={sys.executable}\n@daily import os; print(os.getpgrp())")) == os.getpgrp()
+def test_command_can_stay_in_the_callers_process_group():
+    (entry,) = entries(f"SHELL={sys.executable}\n@daily import os; print(os.getpgrp())")
+    assert int(run_entry(entry, own_group=False)["output"]) == os.getpgrp()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")

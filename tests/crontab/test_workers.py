@@ -90,6 +90,26 @@ def test_cancel_and_timeout_kill_one_command_and_what_it_started(app, spawn, wri
     assert not rows(app, motir.JobRun, job_id="neighbour")
 
 
+@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
+def test_a_stopped_command_keeps_its_output_and_nothing_outlasts_it(app, spawn, write_crontab, tmp_path):
+    deaf = "sh -c 'trap \"\" TERM; echo $$ > {0}.new; mv {0}.new {0}; exec sleep 600'"
+    write_crontab(
+        f"# id: slow, timeout: 1\n@yearly echo half way; {deaf.format('slow')} >/dev/null 2>&1 & wait\n"
+        f"# id: polite\n@yearly trap 'echo bye; exit 0' TERM; echo half way; touch polite; sleep 600 & wait\n"
+        f"# id: deaf, timeout: 1\n@yearly {deaf.format('deaf')}\n"
+    )
+    spawn("worker", "--crontab", "crontab").wait_for("started")
+    jobs = {name: app.schedules.run_now(name) for name in ("slow", "polite", "deaf")}
+    eventually(lambda: all((tmp_path / name).exists() for name in jobs), 60)
+    app.jobs.cancel(jobs["polite"].id)
+
+    slow, polite, deaf = (ended(app, job) for job in jobs.values())
+    assert [run.status for run in (slow, polite, deaf)] == ["timed_out", "cancelled", "timed_out"]
+    assert "half way" in slow.error
+    assert "half way\nbye" in polite.error
+    eventually(lambda: not is_running(tmp_path / "slow") and not is_running(tmp_path / "deaf"))
+
+
 def test_a_worker_in_another_zone_is_refused(app, spawn, write_crontab):
     write_crontab("@yearly true\n")
     spawn("worker", "--crontab", "crontab", env={"TZ": "Europe/Berlin"}).wait_for("started")
