@@ -1,5 +1,6 @@
 """The program that a worker's child processes run."""
 
+import gc
 import sys
 from contextlib import ExitStack
 
@@ -20,6 +21,7 @@ def main() -> None:
             importing = IN_CHILD.set(True)
             app = stack.enter_context(opened(source))
             IN_CHILD.reset(importing)
+            gc.freeze()  # so that full collections do not walk all that the app imported
             return app.registry
 
         run_child(load)

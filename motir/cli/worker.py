@@ -1,5 +1,6 @@
 """`motir worker`."""
 
+import gc
 import logging
 import os
 import signal
@@ -78,6 +79,7 @@ def worker(
 
             address = stack.enter_context(serve(loaded, made, metrics_port, metrics_host))
             log.info("Monitoring: %s/healthz and /metrics", address)
+        gc.freeze()  # or each full collection walks all that was imported, and stalls the loop for 30 ms
         made.run()
 
 
