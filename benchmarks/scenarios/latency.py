@@ -53,7 +53,7 @@ SCENARIOS = [
     Scenario(
         "latency",
         "From the call to enqueue until the handler starts, idle worker",
-        [Entry(who, who, after_enqueue) for who in ("motir", *PEERS)],
+        [Entry(who, who, after_enqueue) for who in ("motir", *PEERS, "listen")],
         [Target("p50 ms", "<=", 0.5, PEERS), Target("p99 ms", "<=", 0.5, PEERS)],
     ),
     Scenario(
