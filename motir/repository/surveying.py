@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Executable, exists, func, select
 
 from motir.domain.states import JobState, Stage
+from motir.repository.scans import ready_queues
 from motir.repository.sql import (
     BIGINT,
     NOW,
@@ -47,10 +48,7 @@ def _least(value: Expression, *where: Expression) -> Query:
 @cache
 def _survey() -> Executable:
     job, schedule = queue.c, schedules.c
-    ready = pending_at(queue, Stage.READY)
-    walk = select(_least(job.queue, ready).scalar_subquery().label("name")).cte("walk", recursive=True)
-    following = _least(job.queue, ready, job.queue > walk.c.name).scalar_subquery()
-    walk = walk.union_all(select(following).where(walk.c.name.is_not(None)))
+    walk = ready_queues()
     open_queue = ~exists().where(paused_queues.c.name == walk.c.name)
 
     mine = select(job.id, job.token, job.cancel_requested).where(
