@@ -15,6 +15,9 @@ class Workload:
     slots: int | None = 100
     sync: bool = False
 
+    # For PgQueuer: claim this many at a time, and put no bound on how many run at once.
+    uncapped_batch: int | None = None
+
     # They all fire at `instant` (a Unix time) each day, or else every `period` seconds.
     schedules: int = 0
     instant: int | None = None

@@ -65,10 +65,12 @@ def enqueue(url: str, workload: Workload, calls: Iterable[int]) -> None:
 
 def work() -> None:
     workload = Workload.from_environment()
-    # Half the slots is the largest batch that it accepts, and the fastest. A pool is no faster.
-    settings = (
-        {"max_concurrent_tasks": workload.slots, "batch_size": workload.slots // 2} if workload.slots else {}
-    )
+    settings = {}
+    if workload.uncapped_batch:
+        settings = {"batch_size": workload.uncapped_batch}
+    elif workload.slots:
+        # Half the slots is the largest batch that it accepts, and the fastest. A pool is no faster.
+        settings = {"max_concurrent_tasks": workload.slots, "batch_size": workload.slots // 2}
 
     async def run() -> None:
         async with _driver(os.environ["DATABASE_URL"]) as driver:

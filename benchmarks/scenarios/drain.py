@@ -63,6 +63,10 @@ def drain_together(bench: Bench, motir: Any, *, count: int, jobs: int) -> Readin
 def _race(name: str, title: str, workload: Workload, target: float) -> Scenario:
     jobs = {"motir": JOBS, "pgqueuer": JOBS, "procrastinate": 2_000}
     entries = [Entry(who, who, partial(drain, workload=workload, jobs=jobs[who])) for who in jobs]
+    if workload.slots:
+        # Its slots also bound its batches. Without them, 500 is its fastest batch from 100 to 5,000.
+        uncapped = partial(drain, workload=replace(workload, uncapped_batch=500), jobs=JOBS)
+        entries.append(Entry("pgqueuer-uncapped", "pgqueuer", uncapped))
     return Scenario(name, title, entries, [Target(RATE, ">=", target, PEERS)])
 
 
