@@ -33,8 +33,9 @@ def run_entry(
 ) -> CommandResult:
     """Run the command until it has exited and its output is closed. Raises `CommandFailed` unless it exits 0.
 
-    It inherits none of this process's environment. Once `should_stop` returns true, its own group is killed.
-    Without one, this process's group gets SIGTERM: the caller must outlast that, and have the rest killed.
+    It inherits none of this process's environment. Once `should_stop` returns true, its own process group is
+    killed. With `own_group=False` it shares this process's group, which gets SIGTERM instead: the caller must
+    outlast that, and have the rest killed.
     """
     # A file, because input in a pipe could block on a command that is blocked on its output.
     with TemporaryFile() as stdin:
@@ -98,7 +99,10 @@ def _stop_on_request(
     while process.returncode is None:
         if should_stop():
             with suppress(ProcessLookupError):
-                os.killpg(*((process.pid, signal.SIGKILL) if own_group else (0, signal.SIGTERM)))
+                if own_group:
+                    os.killpg(process.pid, signal.SIGKILL)
+                else:
+                    os.killpg(os.getpgrp(), signal.SIGTERM)
             return
         time.sleep(0.05)
 

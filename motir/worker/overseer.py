@@ -50,11 +50,13 @@ class Overseer:
     def __init__(self, registry: Registry, options: WorkerOptions, launch: Launch | None) -> None:
         self.ended: list[tuple[Claim, Outcome]] = []
         self.free_cells = list(range(2 * options.concurrency + 4 * MOST_AHEAD))
+        self._commands = registry.commands
+        # A command hears of its timeout through SIGTERM. Sync Python does not, so it gets no grace.
+        self._deaf = {spec.id for spec in registry.jobs.values() if spec.needs_killing} - self._commands
         #: The jobs that only the end of their process can stop.
-        self.needs_killing = {s.id for s in registry.jobs.values() if s.needs_killing} | registry.commands
+        self.needs_killing = self._deaf | self._commands
         self.pool = Pool(registry, options, launch, len(self.free_cells), self._on_report, self._on_end)
         self._board = self.pool.board
-        self._commands = registry.commands
         self._timeouts = {spec.id: spec.timeout for spec in registry.jobs.values() if spec.timeout}
         self._batches: list[_Batch] = []  # a heap
         self._numbers = itertools.count()
@@ -111,8 +113,9 @@ class Overseer:
     def _enforce(self, host: Host) -> None:
         now, board = monotonic(), self._board
         for cell in [cell for cell, timeout in host.timeouts.items() if 0 < board[cell] <= now - timeout]:
-            deaf = (job_id := host.held[cell].job_id) in self.needs_killing and job_id not in self._commands
-            self._stop(host, cell, Ending.TIMED_OUT, 0 if deaf else STOP_GRACE)
+            self._stop(
+                host, cell, Ending.TIMED_OUT, 0 if host.held[cell].job_id in self._deaf else STOP_GRACE
+            )
         if any(board[cell] and kill_at <= monotonic() for cell, (_, kill_at) in host.stopping.items()):
             host.condemned = True
             self.pool.end(host)
